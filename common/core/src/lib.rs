@@ -1,0 +1,27 @@
+//! The words that every part of Tutti shares: ids, specs and seeded randomness.
+
+mod draws;
+mod ids;
+mod recipe;
+
+pub use draws::Draws;
+pub use ids::{ClipId, Digest, Name, ParseError};
+pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
+
+/// Samples a second of the audio that the model hears.
+pub const SAMPLE_RATE: u32 = 16_000;
+/// Samples in a clip: two seconds.
+pub const CLIP_SAMPLES: usize = 32_000;
+/// Rows of a clip's spectrogram, one for each step in time.
+pub const FRAMES: usize = 63;
+/// Columns of a clip's spectrogram, one for each frequency.
+pub const FREQUENCIES: usize = 1024;
+/// Values in a clip's spectrogram, which is laid out row by row.
+pub const SPECTROGRAM_LEN: usize = FRAMES * FREQUENCIES;
+/// Values in a clip's embedding.
+pub const EMBEDDING_LEN: usize = 256;
+
+/// A position or length in samples, as seconds.
+pub fn seconds(samples: u64) -> f64 {
+    samples as f64 / f64::from(SAMPLE_RATE)
+}

@@ -1,0 +1,1 @@
+//! From folders and label files to stored datasets, and back.

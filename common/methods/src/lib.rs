@@ -1,0 +1,1 @@
+//! Votes, estimators and queues.

@@ -1,0 +1,132 @@
+//! A version of a dataset: a table of clips, and the files that they came from.
+
+use serde::{Deserialize, Serialize};
+use tutti_core::{ClipId, Digest};
+
+use crate::format::Format;
+use crate::shard::Span;
+
+/// One version of a dataset. Labelling or cutting anew makes another, and rewrites no audio.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dataset {
+    /// The absolute path of the folder, table or audio file that it was read from.
+    pub source: String,
+    /// Whether the user asked to ignore the source's labels.
+    pub unlabelled: bool,
+    /// The names of the classes that label its clips, sorted.
+    pub classes: Vec<String>,
+    /// The files that were read.
+    pub files: Vec<File>,
+    /// The files that could not be.
+    pub skipped: Vec<Skipped>,
+    /// The clips: those of the first part in that part's order, then those of the second, and so on.
+    pub clips: Vec<Clip>,
+    /// Each [`Part`](crate::Part), with the number of clips in it.
+    pub parts: Vec<(Digest, u32)>,
+    /// Every label that was ever imported, oldest first. The last one for a clip holds.
+    pub imported: Vec<Imported>,
+}
+
+impl Format for Dataset {
+    const KIND: &'static str = "dataset";
+}
+
+impl Dataset {
+    /// The file that `clip` was cut from.
+    pub fn file(&self, clip: &Clip) -> &File {
+        &self.files[clip.file as usize]
+    }
+
+    /// The id of `clip`.
+    pub fn id(&self, clip: &Clip) -> ClipId {
+        ClipId::new(&self.file(clip).recording.digest, clip.first)
+    }
+}
+
+/// An audio file, as it was when it was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct File {
+    /// Relative to the source's folder, with forward slashes.
+    pub path: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// When it was last changed, in nanoseconds since 1970.
+    pub modified: i128,
+    /// The digest of its bytes, so that a file that was only touched or moved is not decoded again.
+    pub bytes: Digest,
+    /// Files of one group are never split between training and validation.
+    pub group: Option<String>,
+    /// What it holds.
+    pub recording: Recording,
+}
+
+/// Decoded audio, mono at the model's rate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    /// The digest of its samples.
+    pub digest: Digest,
+    /// How many samples it has.
+    pub samples: u64,
+    /// Where they are. Pieces overlap by a clip's length, so any clip lies whole in one of them.
+    pub pieces: Vec<Piece>,
+}
+
+/// A stretch of a recording that lies in one shard.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    /// Its first sample within the recording.
+    pub first: u64,
+    /// The [`Shard`](crate::Shard).
+    pub shard: Digest,
+    /// Where it lies in that shard.
+    pub span: Span,
+}
+
+/// A file that gave no audio.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// Relative to the source's folder.
+    pub path: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// A row of a dataset.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clip {
+    /// An index into the dataset's files.
+    pub file: u32,
+    /// Its first sample within that file's recording.
+    pub first: u64,
+    /// Its label, if it has one.
+    pub label: Option<Label>,
+}
+
+/// A clip's class, and how that came to be known.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Label {
+    /// An index into the dataset's classes.
+    pub class: u16,
+    /// Where it came from.
+    pub origin: Origin,
+}
+
+/// Where a label came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    /// It came with the audio.
+    Source,
+    /// It answers a queue. Those are the hardest clips, so it never counts toward an accuracy.
+    Queue,
+}
+
+/// A label that was added after the dataset was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// The clip.
+    pub clip: ClipId,
+    /// The name of its class.
+    pub class: String,
+    /// Where it came from.
+    pub origin: Origin,
+}

@@ -1,0 +1,1 @@
+//! Plans, the scheduler, the journal and the gRPC service.

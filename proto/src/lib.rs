@@ -1,0 +1,1 @@
+//! The tutti.v1 gRPC API.

@@ -1,0 +1,1 @@
+//! SCNN-18, its training and its kernels.

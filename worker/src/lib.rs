@@ -1,0 +1,1 @@
+//! The lease loop, and each kind of task.
