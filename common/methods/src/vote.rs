@@ -1,0 +1,105 @@
+//! The members' vote on one clip, and the order in which clips are worth labelling.
+
+use std::collections::BinaryHeap;
+
+/// The class that most members chose for a clip.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Vote {
+    /// The class with most votes. Mean probability breaks a tie, and then the earlier class.
+    pub class: u16,
+    /// How many members chose it.
+    pub votes: u32,
+    /// The members' mean probability for it.
+    pub probability: f32,
+}
+
+impl Vote {
+    /// The vote on one clip, from its probabilities `[member][class]`.
+    ///
+    /// # Panics
+    /// Unless `probabilities` is one or more whole rows of `classes`.
+    pub fn of(probabilities: &[f32], classes: usize) -> Vote {
+        Ballot::of(probabilities, classes).vote()
+    }
+}
+
+/// What the members make of one clip, class by class.
+pub(crate) struct Ballot {
+    pub votes: Vec<u32>,
+    pub means: Vec<f64>,
+}
+
+impl Ballot {
+    pub fn of(probabilities: &[f32], classes: usize) -> Self {
+        let members = probabilities.len() / classes;
+        assert!(members > 0 && members * classes == probabilities.len(), "not a row for each member");
+        let (mut votes, mut means) = (vec![0; classes], vec![0.0; classes]);
+        for member in probabilities.chunks_exact(classes) {
+            votes[first_largest(member.iter())] += 1;
+            means.iter_mut().zip(member).for_each(|(sum, &p)| *sum += f64::from(p));
+        }
+        means.iter_mut().for_each(|sum| *sum /= members as f64);
+        Self { votes, means }
+    }
+
+    pub fn vote(&self) -> Vote {
+        let class = first_largest(self.votes.iter().zip(&self.means));
+        Vote { class: class as u16, votes: self.votes[class], probability: self.means[class] as f32 }
+    }
+}
+
+/// The index of the largest value, and of equals the first, as in NumPy and PyTorch.
+fn first_largest<T: PartialOrd>(values: impl Iterator<Item = T>) -> usize {
+    let best = values.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
+    best.map_or(0, |(index, _)| index)
+}
+
+/// The indices of the `n` clips most worth labelling, in the paper's order: the highest bin first, then the
+/// least mean probability, then the least index. Holds only `n` candidates at a time.
+pub fn queue(candidates: impl Iterator<Item = (usize, Vote)>, n: usize) -> Vec<usize> {
+    let mut kept = BinaryHeap::new();
+    for (index, vote) in candidates {
+        // Floats that are not negative sort as their bits do.
+        kept.push((vote.votes, vote.probability.to_bits(), index));
+        if kept.len() > n {
+            kept.pop();
+        }
+    }
+    kept.into_sorted_vec().into_iter().map(|(.., index)| index).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn majority_beats_mean_probability() {
+        let vote = Vote::of(&[0.625, 0.375, 0.625, 0.375, 0.0625, 0.9375], 2);
+        assert_eq!(vote, Vote { class: 0, votes: 2, probability: 0.4375 });
+    }
+
+    #[test]
+    fn mean_probability_breaks_a_tie_among_the_leaders_only() {
+        // Class 1 has the largest mean, but no vote.
+        let vote = Vote::of(&[0.5, 0.4375, 0.0625, 0.0, 0.4375, 0.5625], 3);
+        assert_eq!(vote, Vote { class: 2, votes: 1, probability: 0.3125 });
+    }
+
+    #[test]
+    fn exact_tie_goes_to_the_earlier_class() {
+        assert_eq!(Vote::of(&[0.5, 0.5], 2).class, 0);
+        assert_eq!(Vote::of(&[0.25, 0.75, 0.75, 0.25], 2).class, 0);
+    }
+
+    #[test]
+    fn queue_orders_by_bin_then_probability_then_index() {
+        let votes = [(21, 0.51), (11, 0.7), (12, 0.4), (11, 0.6), (11, 0.7)];
+        let candidates =
+            || votes.iter().map(|&(votes, probability)| Vote { class: 0, votes, probability }).enumerate();
+        let order = [3, 1, 4, 2, 0];
+        for n in [0, 1, 2, 4, 5, usize::MAX] {
+            assert_eq!(queue(candidates(), n), order[..n.min(5)]);
+            assert_eq!(queue(candidates().rev(), n), order[..n.min(5)]);
+        }
+    }
+}
