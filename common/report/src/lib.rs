@@ -1,1 +1,9 @@
-//! Results as HTML and CSV.
+//! Results as HTML and CSV. The same input always gives the same bytes.
+
+mod axis;
+mod page;
+mod plot;
+mod tables;
+
+pub use page::{Report, html};
+pub use tables::{ClipRow, write_labels, write_predictions, write_queue};

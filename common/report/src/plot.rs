@@ -1,0 +1,158 @@
+//! The report's charts. They are laid out in percent, so they fit any width while their text keeps its size.
+
+use std::borrow::Borrow;
+
+use askama::Template;
+use tutti_methods::{DatasetEstimate, Estimates, Estimator};
+
+use crate::axis::Axis;
+use crate::page::{count, percent};
+
+#[derive(Template)]
+#[template(path = "plot.html")]
+pub(crate) struct Plot {
+    /// What a screen reader says.
+    description: String,
+    x_title: String,
+    y_title: &'static str,
+    x: Axis,
+    y: Axis,
+    bars: Vec<Mark>,
+    /// The points of each, in the data's own units.
+    curves: Vec<Vec<[f64; 2]>>,
+    dots: Vec<Mark>,
+}
+
+impl askama::filters::HtmlSafe for Plot {}
+
+/// A dot, or the middle of a bar's top.
+struct Mark {
+    at: [f64; 2],
+    /// Whether it is drawn in the accent colour.
+    accent: bool,
+    label: String,
+    tooltip: String,
+}
+
+impl Plot {
+    /// How many of a dataset's clips fall in each bin, with the `k` that MCQ counts picked out.
+    pub fn votes(dataset: &DatasetEstimate, estimates: &Estimates) -> Self {
+        let bar = |(dissent, &clips): (usize, &u64)| {
+            let share = clips as f64 / dataset.clips as f64;
+            Mark {
+                at: [dissent as f64, share],
+                accent: dissent < estimates.k,
+                // More labels than this would touch.
+                label: if dataset.bins.len() <= 12 && share >= 0.005 {
+                    format!("{:.0}", 100.0 * share)
+                } else {
+                    String::new()
+                },
+                tooltip: format!(
+                    "{dissent} dissenting: {} ({})",
+                    count(clips, "clip", "clips"),
+                    percent(share)
+                ),
+            }
+        };
+        Self {
+            description: format!("Votes on {}", dataset.name),
+            x_title: "Members that dissent".into(),
+            y_title: "Share of clips",
+            x: Axis::counts(0, dataset.bins.len() - 1, 11),
+            y: Axis::new(
+                0.0,
+                1.1,
+                [0.0, 0.5, 1.0].map(|share| (share, format!("{}%", 100.0 * share))).into(),
+            ),
+            bars: dataset.bins.iter().enumerate().map(bar).collect(),
+            curves: Vec::new(),
+            dots: Vec::new(),
+        }
+    }
+
+    /// An estimator's line, the points that it was fitted to, and where the estimated datasets fall on it.
+    pub fn calibration(estimates: &Estimates, &estimator: &Estimator) -> Self {
+        let dot = |name: &str, at: [f64; 2], accent, what| Mark {
+            at,
+            accent,
+            label: String::new(),
+            tooltip: format!("{name}: {estimator} {}, {what} {}", percent(at[0]), percent(at[1])),
+        };
+        let estimated = estimates.datasets.iter().filter_map(|dataset| {
+            let at = [dataset.qualities[&estimator], dataset.estimates[&estimator]?];
+            Some(dot(&dataset.name, at, true, "estimate"))
+        });
+        let measured = estimates.calibration.points.iter().enumerate().map(|(index, point)| Mark {
+            label: (index + 1).to_string(),
+            ..dot(&point.name, [point.qualities[&estimator], point.accuracy], false, "accuracy")
+        });
+        let dots: Vec<_> = estimated.chain(measured).collect();
+        let x = Axis::shares(dots.iter().map(|dot| dot.at[0]));
+        let curves = Vec::from_iter(estimates.calibration.lines[&estimator].map(|line| {
+            // The line bends where it is kept within [0, 1].
+            let bends = [0.0, 1.0].map(|accuracy| (accuracy - line.intercept) / line.slope);
+            let bends = bends.into_iter().filter(|quality| (x.low..x.high).contains(quality));
+            [x.low].into_iter().chain(bends).chain([x.high]).map(|q| [q, line.at(q)]).collect::<Vec<_>>()
+        }));
+        let y = Axis::shares(dots.iter().map(|dot| &dot.at).chain(curves.iter().flatten()).map(|at| at[1]));
+        let mut plot = Self {
+            description: format!("Accuracy against {estimator}"),
+            x_title: estimator.to_string(),
+            y_title: "Accuracy",
+            x,
+            y,
+            bars: Vec::new(),
+            curves,
+            dots,
+        };
+        plot.drop_colliding_labels();
+        plot
+    }
+
+    /// Each member's loss, epoch by epoch, if any is known.
+    pub fn learning(losses: &[Vec<f32>]) -> Option<Self> {
+        let epochs = losses.iter().map(Vec::len).max().filter(|&epochs| epochs > 0)?;
+        let curve = |losses: &Vec<f32>| {
+            let points = (1..).zip(losses).map(|(epoch, &loss)| [f64::from(epoch), f64::from(loss)]);
+            points.filter(|[_, loss]| loss.is_finite()).collect()
+        };
+        Some(Self {
+            description: "Each member's training loss by epoch".into(),
+            x_title: "Epoch".into(),
+            y_title: "Training loss",
+            x: Axis::counts(1, epochs, 12),
+            y: Axis::losses(losses.iter().flatten().map(|&loss| loss.into())),
+            bars: Vec::new(),
+            curves: losses.iter().map(curve).collect(),
+            dots: Vec::new(),
+        })
+    }
+
+    /// Takes the label off a dot that lies on top of an earlier labelled one. Its tooltip still names it.
+    fn drop_colliding_labels(&mut self) {
+        let mut taken: Vec<[f64; 2]> = Vec::new();
+        for dot in self.dots.iter_mut().filter(|dot| !dot.label.is_empty()) {
+            let [x, y] = [self.x.place(dot.at[0]), self.y.place(dot.at[1])];
+            if taken.iter().any(|[u, v]| (u - x).abs() < 4.0 && (v - y).abs() < 6.0) {
+                dot.label.clear();
+            } else {
+                taken.push([x, y]);
+            }
+        }
+    }
+
+    /// Percent from the top, as SVG measures.
+    fn down(&self, value: impl Borrow<f64>) -> String {
+        format!("{:.2}", 100.0 - self.y.place(value))
+    }
+
+    /// An SVG path through `points`. It starts with a step of no length, so that a lone point shows as a dot.
+    fn path(&self, points: &[[f64; 2]]) -> String {
+        let step = |(index, &[x, y]): (usize, &[f64; 2])| {
+            let to = format!("{} {}", self.x.place(x), self.down(y));
+            if index == 0 { format!("M{to}h0") } else { format!("L{to}") }
+        };
+        points.iter().enumerate().map(step).collect()
+    }
+}

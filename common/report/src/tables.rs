@@ -1,0 +1,90 @@
+//! CSV files with a row for each clip.
+
+use std::io;
+
+use tutti_core::{ClipId, seconds};
+use tutti_methods::Vote;
+
+/// Where a clip is to be found.
+#[derive(Clone, Copy, Debug)]
+pub struct ClipRow<'a> {
+    /// The clip.
+    pub clip: ClipId,
+    /// The file that holds its recording.
+    pub path: &'a str,
+    /// Its length: under `CLIP_SAMPLES` for a short file.
+    pub samples: u64,
+}
+
+impl ClipRow<'_> {
+    /// `[clip, path, start, end]`. A sample lasts 0.0000625 s, so a time's shortest decimal form is exact.
+    fn cells(&self) -> [String; 4] {
+        let [start, end] = [0, self.samples].map(|offset| seconds(self.clip.first + offset).to_string());
+        [self.clip.to_string(), text(self.path), start, end]
+    }
+}
+
+/// Writes `path,start,end,class,votes,probability,clip`.
+pub fn write_predictions<'a>(
+    out: impl io::Write,
+    classes: &[String],
+    rows: impl Iterator<Item = (ClipRow<'a>, Vote)>,
+) -> io::Result<()> {
+    let rows = rows.map(|(row, vote)| {
+        let ([clip, path, start, end], [class, votes, probability]) =
+            (row.cells(), vote_cells(vote, classes));
+        [path, start, end, class, votes, probability, clip]
+    });
+    write(out, ["path", "start", "end", "class", "votes", "probability", "clip"], rows)
+}
+
+/// Writes `clip,path,start,end,label,predicted,votes,probability`, with `label` left for the user to fill.
+pub fn write_queue<'a>(
+    out: impl io::Write,
+    classes: &[String],
+    rows: impl Iterator<Item = (ClipRow<'a>, Vote)>,
+) -> io::Result<()> {
+    let rows = rows.map(|(row, vote)| {
+        let ([clip, path, start, end], [class, votes, probability]) =
+            (row.cells(), vote_cells(vote, classes));
+        [clip, path, start, end, String::new(), class, votes, probability]
+    });
+    write(out, ["clip", "path", "start", "end", "label", "predicted", "votes", "probability"], rows)
+}
+
+/// Writes `clip,path,start,end,label,origin`, from rows of a clip, its label and the label's origin.
+pub fn write_labels<'a, 'b>(
+    out: impl io::Write,
+    rows: impl Iterator<Item = (ClipRow<'a>, &'b str, &'b str)>,
+) -> io::Result<()> {
+    let rows = rows.map(|(row, label, origin)| {
+        let [clip, path, start, end] = row.cells();
+        [clip, path, start, end, text(label), text(origin)]
+    });
+    write(out, ["clip", "path", "start", "end", "label", "origin"], rows)
+}
+
+fn vote_cells(vote: Vote, classes: &[String]) -> [String; 3] {
+    [text(&classes[usize::from(vote.class)]), vote.votes.to_string(), format!("{:.6}", vote.probability)]
+}
+
+/// A cell that a spreadsheet will show, and not run as a formula.
+fn text(cell: &str) -> String {
+    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
+}
+
+fn write<const N: usize>(
+    out: impl io::Write,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in std::iter::once(header.map(String::from)).chain(rows) {
+        // csv's own conversion loses the kind, by which a caller tells a closed pipe from a full disk.
+        writer.write_record(row).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })?;
+    }
+    writer.flush()
+}
