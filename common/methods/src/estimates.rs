@@ -73,15 +73,15 @@ pub fn estimate(
     let usable: Vec<_> = usable.filter_map(|e| Some((e, calibration.lines[&e]?))).collect();
     let &(estimator, line) = usable.first().ok_or(Error::Uncalibrated)?;
     let sizes: Vec<_> = calibration.points.iter().map(|point| point.clips).collect();
-    let miss = range::miss(&plane(&calibration.points, estimator));
 
     let dataset = |(name, tally): &(String, Tally)| {
         let (clips, qualities) = (tally.all.clips(), Estimator::qualities(&tally.all, k));
         let estimate = line.at(qualities[&estimator]);
-        let mut range = [estimate; 2];
+        // A lone member can be sure and wrong on any share of the clips, with no other to show it.
+        let mut range = if members > 1 { [estimate; 2] } else { [0.0, 1.0] };
         for (other, line) in &usable {
             let (points, quality) = (plane(&calibration.points, *other), qualities[other]);
-            let miss = if *other == estimator { miss } else { 0.0 };
+            let miss = if *other == estimator { range::miss(&points, quality) } else { 0.0 };
             let [down, up] = range::sampling(line, &points, &sizes, quality, clips).map(|by| by.hypot(miss));
             range = [
                 range[0].min(line.at(quality) - down).max(0.0),

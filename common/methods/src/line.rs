@@ -68,3 +68,6 @@ pub(crate) fn leave_one_out(points: &[[f64; 2]], fit: impl Fn(&[[f64; 2]]) -> Op
     };
     points.iter().enumerate().filter_map(error).collect()
 }
+
+#[cfg(test)]
+pub(crate) mod tests;
