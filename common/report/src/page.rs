@@ -83,7 +83,10 @@ impl Page<'_> {
         let Some((estimate, accuracy)) = dataset.estimates[estimator].zip(dataset.accuracy) else {
             return UNKNOWN.into();
         };
-        format!("{:+.1}", 100.0 * (estimate - accuracy)).replace('-', "−")
+        match format!("{:+.1}", 100.0 * (estimate - accuracy)).as_str() {
+            "+0.0" | "-0.0" => "0.0".into(),
+            points => points.replace('-', "−"),
+        }
     }
 }
 
@@ -100,6 +103,11 @@ pub(crate) fn percent(share: impl Borrow<f64>) -> String {
 
 fn percent_if_known(share: impl Borrow<Option<f64>>) -> String {
     share.borrow().map_or_else(|| UNKNOWN.into(), percent)
+}
+
+/// What marks an estimated dataset in a chart: A to Z, then AA, BB and so on.
+pub(crate) fn letter(index: usize) -> String {
+    char::from(b'A' + (index % 26) as u8).to_string().repeat(index / 26 + 1)
 }
 
 /// "1 clip", "12,000 clips".

@@ -6,7 +6,7 @@ use askama::Template;
 use tutti_methods::{DatasetEstimate, Estimates, Estimator};
 
 use crate::axis::Axis;
-use crate::page::{count, percent};
+use crate::page::{count, letter, percent};
 
 #[derive(Template)]
 #[template(path = "plot.html")]
@@ -73,19 +73,16 @@ impl Plot {
 
     /// An estimator's line, the points that it was fitted to, and where the estimated datasets fall on it.
     pub fn calibration(estimates: &Estimates, &estimator: &Estimator) -> Self {
-        let dot = |name: &str, at: [f64; 2], accent, what| Mark {
-            at,
-            accent,
-            label: String::new(),
-            tooltip: format!("{name}: {estimator} {}, {what} {}", percent(at[0]), percent(at[1])),
+        let dot = |name: &str, at: [f64; 2], accent, label| {
+            let [quality, accuracy] = at.map(percent);
+            Mark { at, accent, label, tooltip: format!("{name}: {estimator} {quality}, accuracy {accuracy}") }
         };
-        let estimated = estimates.datasets.iter().filter_map(|dataset| {
+        let estimated = estimates.datasets.iter().enumerate().filter_map(|(index, dataset)| {
             let at = [dataset.qualities[&estimator], dataset.estimates[&estimator]?];
-            Some(dot(&dataset.name, at, true, "estimate"))
+            Some(dot(&format!("{} (estimated)", dataset.name), at, true, letter(index)))
         });
-        let measured = estimates.calibration.points.iter().enumerate().map(|(index, point)| Mark {
-            label: (index + 1).to_string(),
-            ..dot(&point.name, [point.qualities[&estimator], point.accuracy], false, "accuracy")
+        let measured = estimates.calibration.points.iter().zip(1_usize..).map(|(point, number)| {
+            dot(&point.name, [point.qualities[&estimator], point.accuracy], false, number.to_string())
         });
         let dots: Vec<_> = estimated.chain(measured).collect();
         let x = Axis::shares(dots.iter().map(|dot| dot.at[0]));
@@ -129,15 +126,18 @@ impl Plot {
         })
     }
 
-    /// Takes the label off a dot that lies on top of an earlier labelled one. Its tooltip still names it.
+    /// Takes the label off a dot that lies on a labelled one of its kind. Its tooltip still names it.
     fn drop_colliding_labels(&mut self) {
-        let mut taken: Vec<[f64; 2]> = Vec::new();
-        for dot in self.dots.iter_mut().filter(|dot| !dot.label.is_empty()) {
+        let mut taken: Vec<(bool, f64, f64)> = Vec::new();
+        for dot in &mut self.dots {
             let [x, y] = [self.x.place(dot.at[0]), self.y.place(dot.at[1])];
-            if taken.iter().any(|[u, v]| (u - x).abs() < 4.0 && (v - y).abs() < 6.0) {
+            if taken
+                .iter()
+                .any(|&(accent, u, v)| accent == dot.accent && (u - x).abs() < 4.0 && (v - y).abs() < 6.0)
+            {
                 dot.label.clear();
             } else {
-                taken.push([x, y]);
+                taken.push((dot.accent, x, y));
             }
         }
     }
