@@ -1,1 +1,43 @@
 //! From folders and label files to stored datasets, and back.
+//!
+//! [`prepare`] has three steps: `source` lists the files and their labelled stretches without decoding any,
+//! `pack` decodes the files into shards, and `cut` turns stretches into clips.
+
+mod classes;
+mod cut;
+mod demo;
+mod error;
+mod hold_out;
+mod labels;
+mod pack;
+mod parts;
+mod prepare;
+mod source;
+mod table;
+mod text;
+mod training;
+
+use std::path::{Path, PathBuf};
+
+pub use demo::{DemoSets, write_demo};
+pub use error::{Error, Fault, Place};
+pub use hold_out::hold_out;
+pub use labels::import_labels;
+pub use prepare::{Prepared, prepare};
+pub use training::{check_calibration, trained_on, training_set, truth};
+use tutti_store::{Dataset, File};
+
+/// The path that users are shown for a file, and can open.
+pub fn location(dataset: &Dataset, file: &File) -> PathBuf {
+    Path::new(&dataset.folder).join(&file.path)
+}
+
+/// Runs `work` off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -11,6 +11,8 @@ use crate::shard::Span;
 pub struct Dataset {
     /// The absolute path of the folder, table or audio file that it was read from.
     pub source: String,
+    /// The absolute path of the folder that its files' paths start from.
+    pub folder: String,
     /// Whether the user asked to ignore the source's labels.
     pub unlabelled: bool,
     /// The names of the classes that label its clips, sorted.
@@ -25,6 +27,8 @@ pub struct Dataset {
     pub parts: Vec<(Digest, u32)>,
     /// Every label that was ever imported, oldest first. The last one for a clip holds.
     pub imported: Vec<Imported>,
+    /// The source's class for each clip whose imported label says otherwise.
+    pub overruled: Vec<(ClipId, String)>,
 }
 
 impl Format for Dataset {
@@ -46,7 +50,7 @@ impl Dataset {
 /// An audio file, as it was when it was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct File {
-    /// Relative to the source's folder, with forward slashes.
+    /// Relative to the dataset's folder, with forward slashes, unless a table gave a path outside it.
     pub path: String,
     /// Its size in bytes.
     pub size: u64,
@@ -58,6 +62,8 @@ pub struct File {
     pub group: Option<String>,
     /// What it holds.
     pub recording: Recording,
+    /// What was wrong with it, though it could be decoded.
+    pub flaws: Vec<String>,
 }
 
 /// Decoded audio, mono at the model's rate.

@@ -1,0 +1,282 @@
+//! A file's audio track as mono floats at its own rate, on the timeline that a player shows.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use symphonia::core::audio::GenericAudioBufferRef;
+use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
+use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
+use symphonia::core::errors::Error;
+use symphonia::core::formats::probe::Hint;
+use symphonia::core::formats::well_known::{
+    FORMAT_ID_ADTS, FORMAT_ID_FLAC, FORMAT_ID_ISOMP4, FORMAT_ID_MP1, FORMAT_ID_MP2, FORMAT_ID_MP3,
+    FORMAT_ID_OGG,
+};
+use symphonia::core::formats::{self, FormatReader, TrackType};
+use symphonia::core::io::{MediaSource, MediaSourceStream};
+use symphonia::core::packet::Packet;
+
+use super::{DecodeError, Flaw, MAX_HOURS, MAX_RATE, MIN_RATE, edits};
+
+/// Lossy codecs overshoot full scale a little. A sample beyond this is a fault of the file.
+const WILD: f32 = 2.0;
+/// The longest gap that silence may stand in for.
+const MAX_GAP_SECONDS: u64 = 10;
+
+pub(super) struct Track {
+    /// Samples a second.
+    pub rate: u32,
+    /// How many of the last samples that `read` gives are the encoder's padding.
+    pub padding: usize,
+    reader: Box<dyn FormatReader>,
+    info: formats::Track,
+    codec: Box<dyn AudioDecoder>,
+    planes: Vec<Vec<f32>>,
+    /// Which of the codec's samples a player would play.
+    played: std::ops::Range<u64>,
+    /// How many samples the header promises, where that is more than a guess.
+    promised: Option<u64>,
+    /// The timestamp that the next packet should have.
+    expected: Option<i64>,
+    /// Samples so far: in all, lost to gaps, and wild.
+    decoded: u64,
+    lost: u64,
+    wild: u64,
+}
+
+impl Track {
+    pub fn open(path: &Path) -> Result<Self, DecodeError> {
+        let source = Source::open(path)?;
+        if source.len == 0 {
+            return Err(DecodeError::Empty);
+        }
+        let stream = MediaSourceStream::new(Box::new(source), Default::default());
+        let mut reader = symphonia::default::get_probe()
+            .probe(&Hint::new(), stream, Default::default(), Default::default())
+            .map_err(|error| match error {
+                Error::Unsupported(why) if why.contains("probe") => DecodeError::NotAudio,
+                other => other.into(),
+            })?;
+        let (info, codec, rate) = first_track(reader.as_ref())?;
+        let (mut played, mut padding, mut promised) = (0..u64::MAX, 0, info.num_frames);
+        match reader.format_info().format {
+            FORMAT_ID_ISOMP4 => played = edits::played(path, reader.as_mut(), &info, rate)?,
+            // Symphonia does the trimming, from the pages' positions.
+            FORMAT_ID_OGG => {}
+            format => {
+                played.start = info.delay.unwrap_or(0).into();
+                padding = info.padding.unwrap_or(0).min(rate) as usize;
+                let bare = [FORMAT_ID_MP1, FORMAT_ID_MP2, FORMAT_ID_MP3, FORMAT_ID_ADTS].contains(&format);
+                promised = promised.filter(|_| !bare || info.delay.is_some());
+            }
+        }
+        let (planes, expected, decoded, lost, wild) = Default::default();
+        Ok(Self {
+            rate,
+            padding,
+            reader,
+            info,
+            codec,
+            planes,
+            played,
+            promised,
+            expected,
+            decoded,
+            lost,
+            wild,
+        })
+    }
+
+    /// Appends the next packet's samples to `out`. Returns false at the end.
+    pub fn read(&mut self, out: &mut Vec<f32>) -> Result<bool, DecodeError> {
+        let Some(packet) = self.next_packet()? else { return Ok(false) };
+        let start = out.len();
+        // These two readers step over damage, which then shows only in the timestamps.
+        if [FORMAT_ID_FLAC, FORMAT_ID_OGG].contains(&self.reader.format_info().format) {
+            let (now, len) = (packet.pts.get(), packet.block_dur().get());
+            let expected = self.expected.replace(now.saturating_add_unsigned(len)).unwrap_or(now);
+            self.silence(now.saturating_sub(expected).max(0).unsigned_abs(), out)?;
+        }
+        match self.codec.decode(&packet) {
+            Ok(audio) if audio.spec().rate() != self.rate => return Err(RATE_CHANGES),
+            Ok(audio) => self.wild += mix(&audio, &mut self.planes, out),
+            Err(Error::DecodeError(_) | Error::IoError(_)) => self.silence(packet.block_dur().get(), out)?,
+            Err(error) => return Err(error.into()),
+        }
+        let (first, len) = (self.decoded, (out.len() - start) as u64);
+        let index = |sample: u64| start + sample.saturating_sub(first).min(len) as usize;
+        out.truncate(index(self.played.end));
+        out.drain(start..index(self.played.start));
+        self.decoded += len;
+        if self.decoded > MAX_HOURS * 3600 * u64::from(self.rate) {
+            return Err(DecodeError::TooLong);
+        }
+        Ok(true)
+    }
+
+    /// Refuses a track, once it has ended, of which too little was sound.
+    pub fn check(&self) -> Result<(), DecodeError> {
+        if self.decoded <= self.played.start.saturating_add(self.padding as u64) {
+            Err(DecodeError::Empty)
+        } else if self.lost > self.decoded / 10 {
+            Err(DecodeError::Damaged("more than a tenth of it cannot be decoded"))
+        } else if self.wild > self.decoded / 10 {
+            Err(DecodeError::Damaged(
+                "more than a tenth of its samples are not finite or far beyond full scale",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn flaws(&self) -> Vec<Flaw> {
+        // Encoders disagree by a packet or so on what counts.
+        let cut_short =
+            self.promised.is_some_and(|promised| promised > self.decoded + u64::from(self.rate) / 10);
+        let found =
+            [(cut_short, Flaw::CutShort), (self.lost > 0, Flaw::Gaps), (self.wild > 0, Flaw::WildSamples)];
+        found.into_iter().filter_map(|(found, flaw)| found.then_some(flaw)).collect()
+    }
+
+    fn next_packet(&mut self) -> Result<Option<Packet>, DecodeError> {
+        loop {
+            match self.reader.next_packet() {
+                Ok(Some(packet)) if packet.track_id != self.info.id => {}
+                Ok(packet) => return Ok(packet),
+                Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    return Ok(None);
+                }
+                // Ogg streams that were joined end to end.
+                Err(Error::ResetRequired) => {
+                    let (info, codec, rate) = first_track(self.reader.as_ref())?;
+                    if rate != self.rate {
+                        return Err(RATE_CHANGES);
+                    }
+                    (self.info, self.codec, self.expected) = (info, codec, None);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Appends silence that lasts `ticks` of the track's time base.
+    fn silence(&mut self, ticks: u64, out: &mut Vec<f32>) -> Result<(), DecodeError> {
+        let samples = samples_in(ticks, &self.info, self.rate);
+        if samples > MAX_GAP_SECONDS * u64::from(self.rate) {
+            return Err(DecodeError::Damaged("a long stretch of it is missing"));
+        }
+        self.lost += samples;
+        out.resize(out.len() + samples as usize, 0.0);
+        Ok(())
+    }
+}
+
+const RATE_CHANGES: DecodeError = DecodeError::Unsupported("its sample rate changes");
+
+/// How many samples `ticks` of a track's time base last.
+pub(super) fn samples_in(ticks: u64, track: &formats::Track, rate: u32) -> u64 {
+    track.time_base.map_or(ticks, |base| {
+        let samples = u128::from(ticks) * u128::from(base.numer.get()) * u128::from(rate);
+        u64::try_from(samples / u128::from(base.denom.get())).unwrap_or(u64::MAX)
+    })
+}
+
+fn first_track(
+    reader: &dyn FormatReader,
+) -> Result<(formats::Track, Box<dyn AudioDecoder>, u32), DecodeError> {
+    let track = reader.default_track(TrackType::Audio).ok_or(DecodeError::Empty)?;
+    let params = track.codec_params.as_ref().and_then(|params| params.audio());
+    let params = params.ok_or(DecodeError::Unsupported("an unknown codec"))?;
+    if params.codec == CODEC_ID_OPUS {
+        return Err(DecodeError::Unsupported("Opus"));
+    }
+    // Symphonia would trim an MP3 to a length that it guesses from the first frames' bit rate.
+    let mut options = AudioDecoderOptions::default();
+    options.gapless = reader.format_info().format == FORMAT_ID_OGG;
+    let codec = symphonia::default::get_codecs().make_audio_decoder(params, &options)?;
+    // A codec's own header is right where a container's field is too narrow, as MP4's is above 65,535 Hz.
+    let own = Some(codec.last_decoded().spec().rate()).filter(|&rate| rate > 0);
+    let rate = own.or(params.sample_rate).unwrap_or(0);
+    if !(MIN_RATE..=MAX_RATE).contains(&rate) {
+        return Err(DecodeError::Rate(rate));
+    }
+    Ok((track.clone(), codec, rate))
+}
+
+/// Appends the mean of `audio`'s channels to `out`. Returns how many of those samples were wild.
+fn mix(audio: &GenericAudioBufferRef, planes: &mut Vec<Vec<f32>>, out: &mut Vec<f32>) -> u64 {
+    audio.copy_to_vecs_planar(planes);
+    let Some((sum, others)) = planes.split_first_mut() else { return 0 };
+    for plane in others.iter() {
+        sum.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sample);
+    }
+    let (start, weight) = (out.len(), 1.0 / (1 + others.len()) as f32);
+    out.extend(sum.iter().map(|sum| sum * weight));
+    let mono = &mut out[start..];
+    let wild = mono.len() - mono.iter().map(|sample| u32::from(sample.abs() <= WILD)).sum::<u32>() as usize;
+    if wild > 0 {
+        mono.iter_mut().for_each(|x| *x = if x.is_finite() { x.clamp(-WILD, WILD) } else { 0.0 });
+    }
+    wild as u64
+}
+
+impl From<Error> for DecodeError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::IoError(error) if error.raw_os_error().is_some() => Self::Unreadable(error),
+            Error::IoError(_) => Self::Damaged("it ends too soon"),
+            Error::DecodeError(why) | Error::LimitError(why) => Self::Damaged(why),
+            Error::Unsupported(why) => Self::Unsupported(why),
+            _ => Self::Damaged("its packets cannot be found"),
+        }
+    }
+}
+
+/// A file, in which a RIFF header's total size reads as "unknown".
+///
+/// Many writers get that size wrong and nothing needs it, but Symphonia refuses a chunk that outruns it.
+struct Source {
+    file: File,
+    len: u64,
+    position: u64,
+    riff: bool,
+}
+
+impl Source {
+    fn open(path: &Path) -> io::Result<Self> {
+        let (mut file, mut magic) = (File::open(path)?, Vec::new());
+        (&file).take(4).read_to_end(&mut magic)?;
+        file.rewind()?;
+        Ok(Self { len: file.metadata()?.len(), file, position: 0, riff: magic == b"RIFF" })
+    }
+}
+
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.file.read(buffer)?;
+        if self.riff {
+            let index = |offset: u64| offset.saturating_sub(self.position).min(read as u64) as usize;
+            buffer[index(4)..index(8)].fill(0xFF);
+        }
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+impl Seek for Source {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = self.file.seek(to)?;
+        Ok(self.position)
+    }
+}
+
+impl MediaSource for Source {
+    fn is_seekable(&self) -> bool {
+        true
+    }
+
+    fn byte_len(&self) -> Option<u64> {
+        Some(self.len)
+    }
+}

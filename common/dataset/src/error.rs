@@ -1,0 +1,184 @@
+//! What can go wrong, and where.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::text::{count, list};
+
+/// Why a dataset could not be made or used.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user has something to put right.
+    #[error("{place}: {fault}")]
+    Input {
+        /// Where.
+        place: Place,
+        /// What.
+        fault: Box<Fault>,
+    },
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] tutti_store::Error),
+    /// A file could not be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    /// Whether the user's input is at fault, and not the store or the disk.
+    pub fn is_mistake(&self) -> bool {
+        matches!(self, Self::Input { .. })
+    }
+}
+
+/// A file or folder, or a line of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    path: Arc<Path>,
+    line: Option<usize>,
+}
+
+impl Place {
+    pub(crate) fn new(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().into(), line: None }
+    }
+
+    /// Lines count from 1.
+    pub(crate) fn line(&self, line: usize) -> Self {
+        Self { path: self.path.clone(), line: Some(line) }
+    }
+
+    pub(crate) fn error(&self, fault: Fault) -> Error {
+        Error::Input { place: self.clone(), fault: Box::new(fault) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.path.display().fmt(f)?;
+        self.line.map_or(Ok(()), |line| write!(f, " line {line}"))
+    }
+}
+
+const UNLABELLED: &str = "`tutti dataset add NAME SOURCE --unlabelled`";
+
+/// What is wrong with the user's input.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message is its variant's documentation")]
+pub enum Fault {
+    #[error("no such file or folder")]
+    NotFound,
+    #[error("cannot be read: {0}")]
+    Unreadable(io::Error),
+    #[error("its path is not UTF-8; rename it")]
+    PathNotText,
+    #[error("a label file may have at most {0} MiB")]
+    TooLarge(u64),
+    #[error("{0:?} is not UTF-8; save the file as UTF-8 (\"CSV UTF-8\" in a spreadsheet)")]
+    NotUtf8(String),
+
+    #[error("holds no audio files (WAV, FLAC, Ogg, MP3, M4A or AIFF)")]
+    NoAudio,
+    #[error(
+        "its subfolders ({}) look like splits of a dataset, not classes\n  \
+         give one of them as the source, or ignore them with {UNLABELLED}", list(.0)
+    )]
+    Splits(Vec<String>),
+    #[error("it has labels in more than one place ({})\n  give one table as the source, or move the others", list(.0))]
+    SeveralLabelSources(Vec<String>),
+    #[error(
+        "no audio file of the same name lies beside it, or beside any other .lab file\n  \
+         put each next to its audio, or ignore them with {UNLABELLED}"
+    )]
+    NoLabMatches,
+    #[error("{files} of {total} files gave no audio\n  the commonest cause ({}, such as {example:?}): {cause}", count(*.alike, "file"))]
+    TooManySkipped { files: usize, total: usize, alike: usize, example: String, cause: String },
+    #[error("gives no audio: {0}")]
+    Undecodable(String),
+    #[error("gives no clips: no labelled stretch lasts 2 s")]
+    NoClips,
+
+    #[error("no header with the columns {}; its first line is {first:?}", list(.wanted))]
+    NoHeader { wanted: Vec<&'static str>, first: String },
+    #[error("there are no rows below the header")]
+    NoRows,
+    #[error("two columns are called {0:?}")]
+    RepeatedColumn(&'static str),
+    #[error(
+        "the column {0:?} looks like a time; times go in two columns called \"start\" and \"end\", in seconds"
+    )]
+    TimeColumn(String),
+    #[error("{found} cells under a header of {columns}; put quotes around a cell that holds a {delimiter:?}")]
+    ExtraCells { found: usize, columns: usize, delimiter: char },
+    #[error("a quote opens here and is not closed on this line")]
+    OpenQuote,
+    #[error("the {0} is missing")]
+    Missing(&'static str),
+    #[error(
+        "no file {path:?}\n  looked in {}{}", folder.display(),
+        likely.as_ref().map_or(String::new(), |likely| format!("; did you mean {likely:?}?"))
+    )]
+    NoFile { path: String, folder: PathBuf, likely: Option<String> },
+    #[error("{path:?} is in group {group:?} here and in {other:?} above; a file has one group")]
+    TwoGroups { path: String, group: String, other: String },
+
+    #[error("{0:?} is not `start end class`")]
+    NotLabLine(String),
+    #[error("{0:?} is not a time; write seconds from the start of the file, such as 72.5")]
+    NotTime(String),
+    #[error("the comma in {0:?} may mark decimals or thousands; write every time like 1234.5")]
+    AmbiguousComma(String),
+    #[error("it ends ({end}) before it starts ({start})")]
+    Reversed { start: String, end: String },
+    #[error(
+        "it ends at {end:.3} s, but {path:?} lasts {length:.3} s; are the times in seconds, and for this file?"
+    )]
+    PastEnd { end: f64, path: String, length: f64 },
+    #[error("the audio at {at:.3} s is {class:?} here, but {other:?} in {other_place}")]
+    TwoClasses { at: f64, class: String, other: String, other_place: Place },
+    #[error("{0:?} looks like a missing value, not a class; leave a label empty where there is none")]
+    MissingValue(String),
+    #[error("it has more than {0} classes; if they are not classes, use {UNLABELLED}")]
+    TooManyClasses(usize),
+
+    #[error(transparent)]
+    NotClipId(tutti_core::ParseError),
+    #[error("the dataset has no clip {0}; was this queue made for another dataset?")]
+    UnknownClip(tutti_core::ClipId),
+    #[error("{label:?} is not a known class ({})", list(.known))]
+    UnknownLabel { label: String, known: Vec<String> },
+
+    #[error("has no labels; label it with class subfolders, .lab files or a CSV of path,label")]
+    NoLabels,
+    #[error("has only queue labels, which are the hardest clips and cannot measure accuracy")]
+    OnlyQueueLabels,
+    #[error("has only the class {0:?}, and training needs two or more")]
+    OneClass(String),
+    #[error(
+        "has the class {class:?}, but the ensemble knows only {}\n  \
+         if its folders or labels are not classes, add it with {UNLABELLED}", list(.known)
+    )]
+    UnknownClass { class: String, known: Vec<String> },
+    #[error(
+        "the ensemble was trained on this audio: {} in the set, {here} of them in this file\n  \
+         validation and calibration need other recordings", count(*.clips, "labelled clip")
+    )]
+    TrainedOn { clips: usize, here: usize },
+    #[error(
+        "no recording or group can be held out without taking a whole class from training\n  \
+         add more recordings, or give a set with --validation"
+    )]
+    CannotHoldOut,
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotFound { Self::NotFound } else { Self::Unreadable(error) }
+    }
+}

@@ -1,0 +1,168 @@
+//! Splitting a dataset, for users who give no validation set.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tutti_core::Draws;
+use tutti_store::{Clip, Dataset, File, Store};
+
+use crate::training::{check_classes, check_source_labels, source_class};
+use crate::{Error, Fault, Place, labels, parts};
+
+/// The share of each class to hold out.
+const SHARE: f64 = 0.2;
+
+/// Splits a dataset into one for training and one for validation, and stores their parts.
+///
+/// About a fifth of each class's source-labelled clips is held out, by whole recordings or groups. Every class
+/// stays in training, and is in validation too where it can be. The choice depends on the audio, the labels and
+/// `seed`, and not on the names or the order of the files.
+pub async fn hold_out(store: &Store, dataset: &Dataset, seed: u64) -> Result<(Dataset, Dataset), Error> {
+    check_classes(dataset)?;
+    check_source_labels(dataset)?;
+    let units = units(dataset, seed);
+    let mut held = vec![false; dataset.files.len()];
+    choose(&units, dataset.classes.len()).flat_map(|unit| &unit.files).for_each(|&file| held[file] = true);
+    if !held.contains(&true) {
+        return Err(Place::new(&dataset.source).error(Fault::CannotHoldOut));
+    }
+    let (mut training, mut validation) =
+        (subset(dataset, |file| !held[file])?, subset(dataset, |file| held[file])?);
+    parts::store_parts(store, &mut training, Some(dataset)).await?;
+    parts::store_parts(store, &mut validation, Some(dataset)).await?;
+    Ok((training, validation))
+}
+
+/// Files that must stay together.
+#[derive(Default)]
+struct Unit {
+    files: Vec<usize>,
+    classes: BTreeMap<usize, Count>,
+}
+
+/// The clips of one class.
+#[derive(Clone, Copy, Default)]
+struct Count {
+    labelled: u64,
+    from_source: u64,
+}
+
+/// The units, in an order that `seed` draws.
+fn units(dataset: &Dataset, seed: u64) -> Vec<Unit> {
+    let leaders = leaders(&dataset.files);
+    let mut units = HashMap::<usize, Unit>::new();
+    leaders.iter().enumerate().for_each(|(file, &leader)| units.entry(leader).or_default().files.push(file));
+    for (clip, label) in dataset.clips.iter().filter_map(|clip| Some((clip, clip.label?))) {
+        let unit = units.entry(leaders[clip.file as usize]).or_default();
+        let count = unit.classes.entry(label.class.into()).or_default();
+        count.labelled += 1;
+        count.from_source += u64::from(source_class(clip).is_some());
+    }
+    let mut units: Vec<_> = units.into_values().collect();
+    units.sort_by_cached_key(|unit| {
+        let name = unit.files.iter().map(|&file| dataset.files[file].recording.digest).min();
+        (name.map(|name| Draws::new(seed).of("hold out").of(name.0).bits()), name)
+    });
+    units
+}
+
+/// For each file, the first of those that it is tied to, through any chain of equal audio and equal groups.
+fn leaders(files: &[File]) -> Vec<usize> {
+    let mut leaders: Vec<_> = (0..files.len()).collect();
+    let find = |leaders: &mut Vec<usize>, mut file: usize| {
+        while leaders[file] != file {
+            leaders[file] = leaders[leaders[file]];
+            file = leaders[file];
+        }
+        file
+    };
+    let (mut recordings, mut groups) = (HashMap::new(), HashMap::new());
+    for (index, file) in files.iter().enumerate() {
+        let same_audio = *recordings.entry(file.recording.digest).or_insert(index);
+        let same_group = file.group.as_ref().map_or(index, |group| *groups.entry(group).or_insert(index));
+        for other in [same_audio, same_group] {
+            let (a, b) = (find(&mut leaders, index), find(&mut leaders, other));
+            leaders[a.max(b)] = a.min(b);
+        }
+    }
+    (0..files.len()).map(|file| find(&mut leaders, file)).collect()
+}
+
+/// The units to hold out: first one for each class, rarest first, then any that bring the shares nearer.
+fn choose(units: &[Unit], classes: usize) -> impl Iterator<Item = &Unit> {
+    let mut split = Split { total: vec![Count::default(); classes], held: vec![Count::default(); classes] };
+    let mut holders = vec![Vec::new(); classes];
+    for (index, unit) in units.iter().enumerate() {
+        add(&mut split.total, unit);
+        let from_source = unit.classes.iter().filter(|(_, count)| count.from_source > 0);
+        from_source.for_each(|(&class, _)| holders[class].push(index));
+    }
+    let mut rarest_first: Vec<_> = holders.into_iter().enumerate().collect();
+    rarest_first.sort_by_key(|(_, holders)| holders.len());
+
+    let mut chosen = vec![false; units.len()];
+    for (class, holders) in rarest_first {
+        // All that bring the shares nearer are equally good, so that the seed decides between them.
+        let costs =
+            holders.into_iter().filter_map(|index| Some((index, split.cost(&units[index])?.max(0.0))));
+        if split.held[class].from_source == 0
+            && let Some((index, _)) = costs.min_by(|a, b| a.1.total_cmp(&b.1))
+        {
+            chosen[index] = true;
+            add(&mut split.held, &units[index]);
+        }
+    }
+    units.iter().zip(chosen).filter_map(move |(unit, chosen)| {
+        let nearer = !chosen && split.cost(unit).is_some_and(|cost| cost < 0.0);
+        if nearer {
+            add(&mut split.held, unit);
+        }
+        (chosen || nearer).then_some(unit)
+    })
+}
+
+/// The clips of each class.
+struct Split {
+    total: Vec<Count>,
+    held: Vec<Count>,
+}
+
+impl Split {
+    /// What holding out `unit` adds to the squared distances from [`SHARE`]. None if training would lose a class.
+    fn cost(&self, unit: &Unit) -> Option<f64> {
+        let cost = |(&class, count): (&usize, &Count)| {
+            let (total, held) = (self.total[class], self.held[class]);
+            let distance = |clips: u64| (clips as f64 / total.from_source.max(1) as f64 - SHARE).powi(2);
+            let change = distance(held.from_source + count.from_source) - distance(held.from_source);
+            (held.labelled + count.labelled < total.labelled).then_some(change)
+        };
+        unit.classes.iter().map(cost).sum()
+    }
+}
+
+fn add(counts: &mut [Count], unit: &Unit) {
+    for (&class, count) in &unit.classes {
+        counts[class].labelled += count.labelled;
+        counts[class].from_source += count.from_source;
+    }
+}
+
+/// The dataset of the files that `keep` picks by index, without its parts yet.
+fn subset(dataset: &Dataset, keep: impl Fn(usize) -> bool) -> Result<Dataset, Error> {
+    let kept: Vec<_> = (0..dataset.files.len()).filter(|&file| keep(file)).collect();
+    let mut subset = Dataset {
+        source: dataset.source.clone(),
+        folder: dataset.folder.clone(),
+        unlabelled: dataset.unlabelled,
+        files: kept.iter().map(|&file| dataset.files[file].clone()).collect(),
+        imported: dataset.imported.clone(),
+        ..Dataset::default()
+    };
+    let renumbered = |(clip, class): (Clip, _)| {
+        Some((Clip { file: kept.binary_search(&(clip.file as usize)).ok()? as u32, ..clip }, class))
+    };
+    labels::set_clips(
+        &mut subset,
+        labels::source_classes(dataset).into_iter().filter_map(renumbered).collect(),
+    )?;
+    Ok(subset)
+}

@@ -1,0 +1,104 @@
+//! From a source to a dataset.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use tutti_store::{Dataset, Skipped, Store};
+
+use crate::source::{self, Listing};
+use crate::text::{count, note};
+use crate::{Error, Fault, Place, blocking, cut, labels, pack, parts};
+
+/// A dataset, and what the user should know about how it was read.
+#[derive(Debug)]
+pub struct Prepared {
+    /// It is not stored, but its shards and parts are.
+    pub dataset: Dataset,
+    /// Sentences: what was understood, and what was left out. The skipped files are in the dataset.
+    pub notes: Vec<String>,
+}
+
+/// Reads a folder, a label table or one audio file, as docs/datasets.md describes.
+///
+/// `previous` is the version of this dataset that `store` holds: its files are not decoded again, and its
+/// imported labels carry over. An unchanged source gives an equal dataset. `progress` is told the files done
+/// and the files in all.
+pub async fn prepare(
+    store: &Store,
+    source: &Path,
+    unlabelled: bool,
+    previous: Option<&Dataset>,
+    progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
+) -> Result<Prepared, Error> {
+    let source = source.to_owned();
+    let Listing { source, folder, entries, skipped, mut notes } =
+        blocking(move || source::list(&source, unlabelled)).await?;
+    let known = previous.map_or(&[][..], |previous| &previous.files);
+    let read = pack::pack(store, &folder, &entries, known, progress.as_ref()).await?;
+
+    let mut dataset = Dataset {
+        source: source.to_string_lossy().into(),
+        folder: folder.to_string_lossy().into(),
+        unlabelled,
+        skipped,
+        imported: previous.map(|previous| previous.imported.clone()).unwrap_or_default(),
+        ..Dataset::default()
+    };
+    let mut stretches = Vec::new();
+    for (entry, file) in entries.into_iter().zip(read) {
+        match file {
+            Ok(file) => {
+                dataset.files.push(file);
+                stretches.push(entry.stretches);
+            }
+            Err(why) => dataset.skipped.push(Skipped { path: entry.path, reason: why.to_string() }),
+        }
+    }
+    dataset.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+    check_skipped(&dataset)?;
+    notes.extend(flaws(&dataset));
+
+    let clips = cut::cut(&dataset.files, &stretches, &mut notes)?;
+    if clips.is_empty() {
+        return Err(Place::new(source).error(Fault::NoClips));
+    }
+    labels::set_clips(&mut dataset, clips)?;
+    notes.extend(stranded_labels(&dataset));
+    parts::store_parts(store, &mut dataset, previous).await?;
+    Ok(Prepared { dataset, notes })
+}
+
+/// With many files gone, an estimate would be of some other data.
+fn check_skipped(dataset: &Dataset) -> Result<(), Error> {
+    let (files, total) = (dataset.skipped.len(), dataset.skipped.len() + dataset.files.len());
+    let mut causes = BTreeMap::<&String, Vec<&String>>::new();
+    dataset.skipped.iter().for_each(|file| causes.entry(&file.reason).or_default().push(&file.path));
+    let Some((cause, paths)) = causes.into_iter().max_by_key(|(_, paths)| paths.len()) else { return Ok(()) };
+    let (cause, alike, example) = (cause.clone(), paths.len(), paths[0].clone());
+    if total == 1 {
+        Err(Place::new(Path::new(&dataset.folder).join(example)).error(Fault::Undecodable(cause)))
+    } else if files > 1 && files * 10 > total {
+        Err(Place::new(&dataset.source).error(Fault::TooManySkipped { files, total, alike, example, cause }))
+    } else {
+        Ok(())
+    }
+}
+
+fn flaws(dataset: &Dataset) -> Vec<String> {
+    let mut flawed = BTreeMap::<&String, Vec<&String>>::new();
+    for file in &dataset.files {
+        file.flaws.iter().for_each(|flaw| flawed.entry(flaw).or_default().push(&file.path));
+    }
+    flawed.iter().filter_map(|(flaw, paths)| note(&format!("Damaged; {flaw}"), "file", paths)).collect()
+}
+
+fn stranded_labels(dataset: &Dataset) -> Option<String> {
+    let mut stranded: HashSet<_> = dataset.imported.iter().map(|label| label.clip).collect();
+    for clip in &dataset.clips {
+        stranded.remove(&dataset.id(clip));
+    }
+    let labels = count(stranded.len(), "imported label");
+    (!stranded.is_empty())
+        .then(|| format!("Kept but unused, as their clips are gone from the source: {labels}."))
+}

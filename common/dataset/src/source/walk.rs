@@ -1,0 +1,67 @@
+//! The files under a folder, and what their names say that they are.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Error, Place};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Audio,
+    Lab,
+    Table,
+    /// Comes with music, and is not worth a word.
+    Cover,
+    Other,
+}
+
+impl Kind {
+    pub fn of(path: impl AsRef<Path>) -> Self {
+        match path.as_ref().extension().and_then(OsStr::to_str).unwrap_or_default().to_lowercase().as_str() {
+            "wav" | "wave" | "bwf" | "flac" | "ogg" | "oga" | "mp3" | "mp2" | "m4a" | "m4b" | "mp4"
+            | "aac" | "aif" | "aiff" | "aifc" | "caf" | "mka" | "mkv" | "mov" | "webm" => Self::Audio,
+            // These have no decoder, but must be counted among the skipped.
+            "opus" | "wma" | "amr" | "3gp" | "ape" | "wv" | "au" | "snd" | "sph" | "ac3" | "w64" | "rf64" => {
+                Self::Audio
+            }
+            "lab" => Self::Lab,
+            "csv" | "tsv" => Self::Table,
+            "jpg" | "jpeg" | "png" | "gif" | "bmp" | "webp" => Self::Cover,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// The visible files under `folder`, which is canonical, relative to it. Links are followed unless they lead
+/// back up. A link to nothing counts as a file, so that missing audio is reported.
+pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> {
+    let wanted = move |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let hidden =
+            name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX" || name == "@eaDir";
+        let above = || entry.path().canonicalize().is_ok_and(|target| folder.starts_with(target));
+        entry.depth() == 0 || !(hidden || entry.path_is_symlink() && above())
+    };
+    let relative = move |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
+    WalkDir::new(folder).follow_links(true).into_iter().filter_entry(wanted).filter_map(move |entry| {
+        match entry {
+            Ok(entry) => entry.file_type().is_file().then(|| Ok(relative(entry.path()))),
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                // A loop has no error from the system.
+                let cause = error.into_io_error()?;
+                if !path.is_symlink() || path.is_dir() {
+                    return Some(Err(Place::new(path).error(cause.into())));
+                }
+                (!path.file_name()?.as_encoded_bytes().starts_with(b".")).then(|| Ok(relative(&path)))
+            }
+        }
+    })
+}
+
+/// With forward slashes on every system.
+pub(super) fn portable(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,110 @@
+//! Tables as spreadsheets save them: any of the usual delimiters, a title above the header, empty rows.
+
+use std::path::Path;
+
+use csv::StringRecord;
+
+use crate::text::{self, excerpt, intact, trim};
+use crate::{Error, Fault, Place};
+
+/// How far down the header may be.
+const HEADER_WITHIN: usize = 50;
+
+/// A table whose header has been found.
+pub(crate) struct Table {
+    pub place: Place,
+    pub delimiter: u8,
+    /// In lower case.
+    pub columns: Vec<String>,
+    text: String,
+    header_line: usize,
+}
+
+/// The cells of a row that were asked for. A column that the table lacks is empty.
+pub(crate) struct Row<const N: usize> {
+    pub place: Place,
+    pub cells: [String; N],
+}
+
+impl Table {
+    /// The header is the first row that names all the `wanted` columns.
+    pub fn open(path: &Path, wanted: &[&'static str]) -> Result<Self, Error> {
+        let (place, text) = (Place::new(path), text::read(path)?);
+        let header = |delimiter| {
+            let rows = records(&text, delimiter).take(HEADER_WITHIN);
+            rows.map(|(line, _, record)| (line, delimiter, record.iter().map(column).collect::<Vec<_>>()))
+                .find(|(.., columns)| wanted.iter().all(|wanted| columns.iter().any(|name| name == wanted)))
+        };
+        let Some((header_line, delimiter, columns)) = b",;\t|".iter().copied().find_map(header) else {
+            let first = excerpt(trim(&text).lines().next().unwrap_or_default());
+            return Err(place.error(Fault::NoHeader { wanted: wanted.to_vec(), first }));
+        };
+        Ok(Self { place, delimiter, columns, text, header_line })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column == name)
+    }
+
+    pub fn header(&self) -> Place {
+        self.place.line(self.header_line)
+    }
+
+    /// The rows that are not empty.
+    pub fn rows<const N: usize>(&self, names: [&'static str; N]) -> Result<Vec<Row<N>>, Error> {
+        if let Some(name) = names.iter().find(|name| self.columns.iter().filter(|c| c == name).count() > 1) {
+            return Err(self.header().error(Fault::RepeatedColumn(name)));
+        }
+        let indices = names.map(|name| self.columns.iter().position(|column| column == name));
+        let mut rows = Vec::new();
+        for (line, raw, record) in records(&self.text, self.delimiter) {
+            let filled = record.iter().enumerate().filter(|(_, cell)| !trim(cell).is_empty()).last();
+            // The header comes again where files were joined.
+            let header = || record.iter().map(column).eq(self.columns.iter().cloned());
+            let Some((last, _)) = filled.filter(|_| line > self.header_line && !header()) else { continue };
+            let place = self.place.line(line);
+            let cells = indices.map(|index| index.and_then(|index| record.get(index)).map_or("", cell));
+            // A quote that is never closed swallows the rows below it, in whichever column it is.
+            let open = raw.trim_matches('\n').contains('\n') && raw.matches('"').count() % 2 == 1;
+            if open || cells.iter().any(|cell| cell.contains('\n')) {
+                return Err(place.error(Fault::OpenQuote));
+            }
+            if last >= self.columns.len() {
+                let (found, columns, delimiter) = (last + 1, self.columns.len(), self.delimiter.into());
+                return Err(place.error(Fault::ExtraCells { found, columns, delimiter }));
+            }
+            cells.iter().try_for_each(|cell| intact(cell).map(drop)).map_err(|fault| place.error(fault))?;
+            rows.push(Row { place, cells: cells.map(String::from) });
+        }
+        Ok(rows)
+    }
+}
+
+/// Each record, with its first line and its text.
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, &str, StringRecord)> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    std::iter::from_fn(move || {
+        let (start, mut record) = (reader.position().clone(), StringRecord::new());
+        reader.read_record(&mut record).expect("flexible records of text in memory").then_some(())?;
+        let raw = &text[start.byte() as usize..reader.position().byte() as usize];
+        let blank_lines = raw.len() - raw.trim_start_matches('\n').len();
+        Some((start.line() as usize + blank_lines, raw, record))
+    })
+}
+
+fn column(name: &str) -> String {
+    let name = cell(name).trim_start_matches('#').to_lowercase();
+    let seconds = ["(s)", "[s]", "(sec)", "(seconds)"].iter().find_map(|unit| name.strip_suffix(unit));
+    trim(seconds.unwrap_or(&name)).into()
+}
+
+/// What a cell says, without quotes that followed a space, or the apostrophe that keeps it from being a formula.
+fn cell(cell: &str) -> &str {
+    let spaced = cell.starts_with(' ').then(|| trim(cell).strip_prefix('"')?.strip_suffix('"'));
+    let cell = trim(spaced.flatten().unwrap_or(cell));
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+}

@@ -1,0 +1,97 @@
+//! Text that people wrote, and text for them to read.
+
+use std::fmt::Debug;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use tutti_core::SAMPLE_RATE;
+
+use crate::{Error, Fault, Place};
+
+const MAX_MIB: u64 = 512;
+
+/// A file's text, with `\n` ending each line. Bytes that are not text become U+FFFD, which [`intact`] refuses
+/// where it matters.
+pub(crate) fn read(path: &Path) -> Result<String, Error> {
+    let read = || {
+        let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+        // A pipe has no length to ask for.
+        if file.metadata()?.len() > MAX_MIB << 20
+            || file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20
+        {
+            return Err(Fault::TooLarge(MAX_MIB));
+        }
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+    };
+    read().map_err(|fault| Place::new(path).error(fault))
+}
+
+pub(crate) fn intact(text: &str) -> Result<&str, Fault> {
+    if text.contains(char::REPLACEMENT_CHARACTER) { Err(Fault::NotUtf8(excerpt(text))) } else { Ok(text) }
+}
+
+/// Without what cannot be seen at either end.
+pub(crate) fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}' | '\u{1A}'))
+}
+
+/// How one file writes seconds.
+pub(crate) struct Times {
+    decimal_comma: bool,
+}
+
+impl Times {
+    /// A comma marks decimals if no time has a point, and something shows that it does not mark thousands:
+    /// the semicolons between a table's cells, or a time such as `0,500` or `12,5`.
+    pub fn of<'a>(mut times: impl Iterator<Item = &'a str> + Clone, semicolons: bool) -> Self {
+        let decimal = |time: &str| {
+            let parts = time.split_once(',');
+            parts.is_some_and(|(whole, part)| whole.starts_with('0') || whole.len() > 3 || part.len() != 3)
+        };
+        let points = times.clone().any(|time| time.contains('.'));
+        Self { decimal_comma: !points && (semicolons || times.any(decimal)) }
+    }
+
+    /// The samples from `start` to `end`.
+    pub fn between(&self, start: &str, end: &str) -> Result<Range<u64>, Fault> {
+        let samples = self.sample(start)?..self.sample(end)?;
+        if samples.end < samples.start {
+            return Err(Fault::Reversed { start: start.into(), end: end.into() });
+        }
+        Ok(samples)
+    }
+
+    fn sample(&self, time: &str) -> Result<u64, Fault> {
+        let seconds = time.replace(',', ".").parse().ok().filter(|seconds| (0.0..1e14).contains(seconds));
+        let seconds: f64 = seconds.ok_or_else(|| Fault::NotTime(excerpt(time)))?;
+        if time.contains(',') && !self.decimal_comma {
+            return Err(Fault::AmbiguousComma(time.into()));
+        }
+        Ok((seconds * f64::from(SAMPLE_RATE)).round_ties_even() as u64)
+    }
+}
+
+/// As much of `text` as a message should quote.
+pub(crate) fn excerpt(text: &str) -> String {
+    text.chars().take(100).collect()
+}
+
+/// "1 file", "2 files".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") || noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+/// The first few `items`, quoted.
+pub(crate) fn list(items: &[impl Debug]) -> String {
+    const SHOWN: usize = 12;
+    let shown = items.iter().take(SHOWN).map(|item| format!("{item:?}")).collect::<Vec<_>>().join(", ");
+    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+}
+
+/// A sentence about some things, if there are any: `Ignored: 3 files, such as "a.txt".`
+pub(crate) fn note(what: &str, noun: &str, things: &[impl ToString]) -> Option<String> {
+    let (first, such_as) = (things.first()?.to_string(), if things.len() > 1 { "such as " } else { "" });
+    Some(format!("{what}: {} ({such_as}{first}).", count(things.len(), noun)))
+}

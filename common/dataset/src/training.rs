@@ -1,0 +1,90 @@
+//! A dataset as something to train on, or to check an ensemble against.
+
+use std::collections::BTreeSet;
+
+use tutti_core::{CLIP_SAMPLES, ClipId};
+use tutti_store::{Clip, Dataset, Example, Origin, TrainingSet};
+
+use crate::classes::key;
+use crate::parts::locate;
+use crate::{Error, Fault, Place, location};
+
+/// The labelled clips, from the source and from queues. Equal for the same audio and labels in the same shards.
+pub fn training_set(dataset: &Dataset) -> Result<TrainingSet, Error> {
+    check_classes(dataset)?;
+    let labelled = || dataset.clips.iter().filter_map(|clip| Some((clip, clip.label?.class)));
+    let shards = Vec::from_iter(labelled().map(|(clip, _)| locate(dataset, clip).0).collect::<BTreeSet<_>>());
+    let example = |(clip, class)| {
+        let (shard, span) = locate(dataset, clip);
+        Example { clip: dataset.id(clip), shard: shards.partition_point(|&s| s < shard) as u32, span, class }
+    };
+    let mut examples: Vec<_> = labelled().map(example).collect();
+    examples.sort_by_key(|example| example.clip);
+    Ok(TrainingSet { classes: dataset.classes.clone(), shards, examples })
+}
+
+/// Refuses a dataset with fewer than two classes.
+pub(crate) fn check_classes(dataset: &Dataset) -> Result<(), Error> {
+    match &dataset.classes[..] {
+        [] => Err(Place::new(&dataset.source).error(Fault::NoLabels)),
+        [only] => Err(Place::new(&dataset.source).error(Fault::OneClass(only.clone()))),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a dataset with no labels that can measure accuracy.
+pub(crate) fn check_source_labels(dataset: &Dataset) -> Result<(), Error> {
+    if dataset.clips.iter().any(|clip| source_class(clip).is_some()) {
+        return Ok(());
+    }
+    let fault = if dataset.classes.is_empty() { Fault::NoLabels } else { Fault::OnlyQueueLabels };
+    Err(Place::new(&dataset.source).error(fault))
+}
+
+/// A clip's class, if its label is its source's.
+pub(crate) fn source_class(clip: &Clip) -> Option<usize> {
+    clip.label.filter(|label| label.origin == Origin::Source).map(|label| label.class.into())
+}
+
+/// For each clip, its source's label as an index into `training.classes`. A queue's label gives none.
+pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
+    let known: Vec<_> = training.classes.iter().map(|class| key(class)).collect();
+    let index = |class: String| known.iter().position(|known| *known == class);
+    let indices: Vec<_> = dataset.classes.iter().map(|class| index(key(class))).collect();
+    let truth = |clip: &Clip| {
+        let Some(class) = source_class(clip) else { return Ok(None) };
+        let index = indices[class].ok_or_else(|| {
+            let (class, known) = (dataset.classes[class].clone(), training.classes.clone());
+            Place::new(location(dataset, dataset.file(clip))).error(Fault::UnknownClass { class, known })
+        })?;
+        Ok(Some(index as u16))
+    };
+    dataset.clips.iter().map(truth).collect()
+}
+
+/// For each clip, whether it shares samples with a training clip.
+pub fn trained_on(dataset: &Dataset, training: &TrainingSet) -> Vec<bool> {
+    let reach = CLIP_SAMPLES as u64 - 1;
+    let overlaps = |id: ClipId| {
+        let (from, to) = (
+            ClipId { first: id.first.saturating_sub(reach), ..id },
+            ClipId { first: id.first + reach, ..id },
+        );
+        let next = training.examples.partition_point(|example| example.clip < from);
+        training.examples.get(next).is_some_and(|example| example.clip <= to)
+    };
+    dataset.clips.iter().map(|clip| overlaps(dataset.id(clip))).collect()
+}
+
+/// Checks that a dataset can validate or calibrate an ensemble: it has source labels, all of known classes,
+/// and none of them on a clip that was trained on.
+pub fn check_calibration(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error> {
+    check_source_labels(dataset)?;
+    truth(dataset, training)?;
+    let clips = dataset.clips.iter().zip(trained_on(dataset, training));
+    let leaked: Vec<_> = clips.filter(|(clip, trained)| *trained && source_class(clip).is_some()).collect();
+    let Some((first, _)) = leaked.first() else { return Ok(()) };
+    let here = leaked.iter().filter(|(clip, _)| clip.file == first.file).count();
+    Err(Place::new(location(dataset, dataset.file(first)))
+        .error(Fault::TrainedOn { clips: leaked.len(), here }))
+}
