@@ -1,0 +1,130 @@
+//! The loops of one instruction set and precision, behind one type, so that what calls them is compiled once.
+
+use super::group::Arithmetic;
+use super::norm::Feedback;
+use super::passes::{Activations, Gradient, by_window};
+use super::product::{Output, Product};
+use super::vectors::Vectors;
+use crate::layers::Layer;
+
+/// Each method panics if a buffer is too short. [`super::group`] defines plain, stored and paired.
+pub trait Kernels: Send + Sync {
+    /// Words in a pair.
+    fn planes(&self) -> usize;
+
+    /// Columns in a panel of a product's second operand.
+    fn panel(&self) -> usize;
+
+    fn multiply(&self, product: &Product, output: Output);
+
+    /// Normalises and pools what feeds `rows` rows of a layer, and pairs each column with the next, as
+    /// `[row][column][kernel row][input]`.
+    fn pair_inputs(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]);
+
+    /// Takes a gradient back through pooling, batch norm and ReLU, and pairs each column's predecessor
+    /// with it, as `[row][column][kernel row][filter]`. Adds to the bias's gradient.
+    fn pair_gradients(
+        &self,
+        own: Activations,
+        gradient: Gradient,
+        feedback: &Feedback,
+        rows: usize,
+        out: &mut [f32],
+        of_bias: &mut [f32],
+    );
+
+    /// Adds `rows` pooled rows to the sums that [`Norm::backward`](super::norm::Norm::backward) takes.
+    fn sum_for_norm(&self, own: Activations, gradient: Gradient, rows: usize, sums: &mut [f32]);
+
+    /// Adds stored activations to each channel's sum, then to its sum of squares.
+    fn sum_moments(&self, words: &[f32], positions: usize, moments: &mut [f64]);
+
+    /// Normalises and pools activations into plain values.
+    fn read_outputs(&self, own: Activations, out: &mut [f32]);
+
+    /// Stores plain values.
+    fn store(&self, values: &[f32], words: &mut [f32]);
+
+    /// Pairs plain values, a panel at a time: the `n`th panel goes to `start + n * across`.
+    fn pair(&self, values: [&[f32]; 2], out: &mut [f32], start: usize, across: usize);
+
+    /// Words that store so many values.
+    fn words(&self, values: usize) -> usize {
+        values * self.planes() / 2
+    }
+}
+
+impl<S: Vectors> Kernels for Arithmetic<S> {
+    fn planes(&self) -> usize {
+        S::PLANES
+    }
+
+    fn panel(&self) -> usize {
+        Self::PANEL
+    }
+
+    fn multiply(&self, product: &Product, output: Output) {
+        Self::multiply(*self, product, output);
+    }
+
+    fn pair_inputs(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]) {
+        let this = *self;
+        by_window!(this.pair_inputs(source, layer, rows, out));
+    }
+
+    fn pair_gradients(
+        &self,
+        own: Activations,
+        gradient: Gradient,
+        feedback: &Feedback,
+        rows: usize,
+        out: &mut [f32],
+        of_bias: &mut [f32],
+    ) {
+        let this = *self;
+        by_window!(this.pair_gradients(own, gradient, feedback, rows, out, of_bias));
+    }
+
+    fn sum_for_norm(&self, own: Activations, gradient: Gradient, rows: usize, sums: &mut [f32]) {
+        let this = *self;
+        by_window!(this.sum_for_norm(own, gradient, rows, sums));
+    }
+
+    fn sum_moments(&self, words: &[f32], positions: usize, moments: &mut [f64]) {
+        let this = *self;
+        this.set.enter(
+            #[inline(always)]
+            move || this.sum_moments(words, positions, moments),
+        );
+    }
+
+    fn read_outputs(&self, own: Activations, out: &mut [f32]) {
+        let this = *self;
+        by_window!(this.read_outputs(own, out));
+    }
+
+    fn store(&self, values: &[f32], words: &mut [f32]) {
+        let this = *self;
+        this.set.enter(
+            #[inline(always)]
+            move || {
+                for at in (0..values.len()).step_by(Self::GROUP) {
+                    this.write_stored(words, at, this.read_plain(values, at));
+                }
+            },
+        );
+    }
+
+    fn pair(&self, [first, second]: [&[f32]; 2], out: &mut [f32], start: usize, across: usize) {
+        let this = *self;
+        this.set.enter(
+            #[inline(always)]
+            move || {
+                for at in (0..first.len()).step_by(Self::GROUP) {
+                    let to = start + at / Self::PANEL * across + at % Self::PANEL;
+                    this.write_paired(out, to, [this.read_plain(first, at), this.read_plain(second, at)]);
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,102 @@
+//! The trunk's fused CPU kernels. docs/model.md explains their layouts.
+//!
+//! From the bottom: [`vectors`] is all that an instruction set must give; [`product`] and [`passes`] are
+//! the loops, written once over it; [`kernels`] hides its type; [`block`] takes a strip of rows through one
+//! layer; [`training`] and [`inference`] share the strips among threads.
+
+mod block;
+mod buffer;
+mod group;
+mod inference;
+mod kernels;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod norm;
+mod passes;
+mod portable;
+mod product;
+#[cfg(test)]
+mod tests;
+mod training;
+mod vectors;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tutti_core::Precision;
+
+use self::group::Arithmetic;
+pub use self::inference::{Inference, infer};
+use self::kernels::Kernels;
+pub use self::training::Training;
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub enum InstructionSet {
+    #[cfg(target_arch = "x86_64")]
+    Avx512Bf16(x86::Avx512<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(x86::Avx512<false>),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(x86::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+    Portable,
+}
+
+impl InstructionSet {
+    /// Fastest first, and never empty.
+    pub fn available() -> Vec<Self> {
+        let sets = [
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx512::detect().map(Self::Avx512Bf16),
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Self::Neon),
+            Some(Self::Portable),
+        ];
+        sets.into_iter().flatten().collect()
+    }
+
+    pub fn multiplies_bf16(self) -> bool {
+        self.kernels(Precision::Bf16).planes() == 1
+    }
+
+    pub fn kernels(self, precision: Precision) -> Arc<dyn Kernels> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Bf16(set) => match precision {
+                Precision::Bf16 => Arc::new(Arithmetic::new(set, precision)),
+                Precision::F32 => Self::Avx512(set.without_bf16()).kernels(precision),
+            },
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(set) => Arc::new(Arithmetic::new(set, precision)),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(set) => Arc::new(Arithmetic::new(set, precision)),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(set) => Arc::new(Arithmetic::new(set, precision)),
+            Self::Portable => Arc::new(Arithmetic::new(portable::Portable, precision)),
+        }
+    }
+}
+
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Bf16(_) => "AVX-512 bf16",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "NEON",
+            Self::Portable => "portable",
+        })
+    }
+}

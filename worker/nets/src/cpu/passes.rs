@@ -1,0 +1,257 @@
+//! The loops around the products: batch norm, pooling and their gradients, over a strip that is in the cache.
+//!
+//! Only ReLU's outputs are stored. Each pass that needs them normalised and pooled does that as it reads.
+
+use super::group::{Arithmetic, Group};
+use super::norm::{Feedback, Norm};
+use super::vectors::Vectors;
+use crate::layers::Layer;
+
+/// Rows of a layer's stored ReLU outputs, as `[row][column][filter]`, and the norm that follows them.
+#[derive(Clone, Copy)]
+pub struct Activations<'a> {
+    pub layer: &'a Layer,
+    pub words: &'a [f32],
+    pub norm: &'a Norm,
+}
+
+/// The stored gradient of a layer's pooled output, as `[row][column][filter]`.
+#[derive(Clone, Copy)]
+pub struct Gradient<'a> {
+    pub words: &'a [f32],
+    /// Values from one column to the next.
+    pub stride: usize,
+}
+
+/// Runs a pass that is compiled for each size of pooling window.
+macro_rules! by_window {
+    ($self:ident.$pass:ident($activations:ident $(, $argument:expr)*)) => {
+        match $activations.layer.pool {
+            [1, 1] => by_window!(1, $self.$pass($activations $(, $argument)*)),
+            [1, 2] => by_window!(2, $self.$pass($activations $(, $argument)*)),
+            [3, 2] => by_window!(6, $self.$pass($activations $(, $argument)*)),
+            other => unreachable!("no layer pools {other:?}"),
+        }
+    };
+    ($size:literal, $self:ident.$pass:ident($($argument:expr),*)) => {
+        $self.set.enter(
+            #[inline(always)]
+            move || $self.$pass::<$size>($($argument),*),
+        )
+    };
+}
+pub(super) use by_window;
+
+/// One group of channels along one row of pooling windows, each of `N` activations in reading order.
+struct Windows<'a, S: Vectors, const N: usize> {
+    arithmetic: Arithmetic<S>,
+    words: &'a [f32],
+    start: usize,
+    filters: usize,
+    row_len: usize,
+    scale: Group<S>,
+    shift: Group<S>,
+}
+
+impl<'a, S: Vectors, const N: usize> Windows<'a, S, N> {
+    const COLUMNS: usize = if N == 1 { 1 } else { 2 };
+    const ROWS: usize = N / Self::COLUMNS;
+
+    #[inline(always)]
+    fn new(arithmetic: Arithmetic<S>, activations: Activations<'a>, row: usize, channel: usize) -> Self {
+        let Activations { layer, words, norm } = activations;
+        Self {
+            arithmetic,
+            words,
+            start: row * Self::ROWS * layer.row_len() + channel,
+            filters: layer.filters,
+            row_len: layer.row_len(),
+            scale: arithmetic.read_plain(&norm.scale, channel),
+            shift: arithmetic.read_plain(&norm.shift, channel),
+        }
+    }
+
+    #[inline(always)]
+    fn activation(&self, window: usize, n: usize) -> Group<S> {
+        let (row, column) = (n / Self::COLUMNS, window * Self::COLUMNS + n % Self::COLUMNS);
+        self.arithmetic.read_stored(self.words, self.start + row * self.row_len + column * self.filters)
+    }
+
+    #[inline(always)]
+    fn normalised(&self, window: usize, n: usize) -> Group<S> {
+        self.activation(window, n).mul_add(self.scale, self.shift)
+    }
+
+    #[inline(always)]
+    fn pooled(&self, window: usize) -> Group<S> {
+        let mut best = self.normalised(window, 0);
+        for n in 1..N {
+            best = best.max(self.normalised(window, n));
+        }
+        best
+    }
+
+    /// Gives `value` to the activation that pooling took, the first of equals, and zero to the others.
+    #[inline(always)]
+    fn route(&self, window: usize, value: Group<S>) -> [Group<S>; N] {
+        let (zero, mut best, mut routed) = (self.arithmetic.zero(), self.normalised(window, 0), [value; N]);
+        for n in 1..N {
+            let rival = self.normalised(window, n);
+            for earlier in &mut routed[..n] {
+                *earlier = rival.if_greater(best, zero, *earlier);
+            }
+            routed[n] = rival.if_greater(best, value, zero);
+            best = best.max(rival);
+        }
+        routed
+    }
+}
+
+/// The row under the `tap`th row of a kernel that is centred on `row`, unless that is padding.
+#[inline(always)]
+fn neighbour(layer: &Layer, row: usize, tap: usize) -> Option<usize> {
+    let reach = layer.reach();
+    (reach..layer.rows + reach).contains(&(row % layer.rows + tap)).then(|| row + tap - reach)
+}
+
+impl<S: Vectors> Arithmetic<S> {
+    #[inline(always)]
+    pub fn pair_inputs<const N: usize>(
+        self,
+        source: Activations,
+        layer: &Layer,
+        rows: usize,
+        out: &mut [f32],
+    ) {
+        let (columns, depth) = (layer.columns, layer.depth());
+        for row in 0..rows {
+            for first in (0..depth).step_by(Self::GROUP) {
+                let (from, channel) = (neighbour(layer, row, first / layer.inputs), first % layer.inputs);
+                let mut windows = Windows::<S, N>::new(self, source, from.unwrap_or(row), channel);
+                if from.is_none() {
+                    (windows.scale, windows.shift) = (self.zero(), self.zero());
+                }
+                let (mut at, mut this) = (row * columns * depth + first, windows.pooled(0));
+                for column in 1..columns {
+                    let next = windows.pooled(column);
+                    self.write_paired(out, at, [this, next]);
+                    (at, this) = (at + depth, next);
+                }
+                // A kernel one column wide has no use for a neighbour. Its gradient needs the input itself
+                // there, to meet the second half of the gradient's pair.
+                self.write_paired(out, at, [this, if layer.kernel[1] == 1 { this } else { self.zero() }]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn pair_gradients<const N: usize>(
+        self,
+        own: Activations,
+        gradient: Gradient,
+        feedback: &Feedback,
+        rows: usize,
+        out: &mut [f32],
+        of_bias: &mut [f32],
+    ) {
+        let (layer, zero) = (own.layer, self.zero());
+        let (window_rows, window_columns) = (Windows::<S, N>::ROWS, Windows::<S, N>::COLUMNS);
+        let (depth, pooled_columns) =
+            ((2 * layer.reach() + 1) * layer.filters, layer.columns / window_columns);
+        for row in 0..rows {
+            for first in (0..depth).step_by(Self::GROUP) {
+                let (mut at, channel) = (row * layer.columns * depth + first, first % layer.filters);
+                let Some(from) = neighbour(layer, row, first / layer.filters) else {
+                    for column in 0..layer.columns {
+                        self.write_paired(out, at + column * depth, [zero, zero]);
+                    }
+                    continue;
+                };
+                let windows = Windows::<S, N>::new(self, own, from / window_rows, channel);
+                let slope = self.read_plain(&feedback.slope, channel);
+                let offset = self.read_plain(&feedback.offset, channel);
+                let (mut previous, mut sum) = (zero, zero);
+                for window in 0..pooled_columns {
+                    let position = from / window_rows * pooled_columns + window;
+                    let pooled = self.read_stored(gradient.words, position * gradient.stride + channel);
+                    let routed = windows.route(window, pooled);
+                    for column in 0..window_columns {
+                        let n = from % window_rows * window_columns + column;
+                        let activation = windows.activation(window, n);
+                        let total = routed[n].mul_add(windows.scale, activation.mul_add(slope, offset));
+                        let this = activation.if_greater(zero, total, zero);
+                        self.write_paired(out, at, [previous, this]);
+                        (at, previous, sum) = (at + depth, this, sum + this);
+                    }
+                }
+                if from == row {
+                    self.add_plain(of_bias, channel, sum);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn sum_for_norm<const N: usize>(
+        self,
+        own: Activations,
+        gradient: Gradient,
+        rows: usize,
+        sums: &mut [f32],
+    ) {
+        let (filters, columns) = (own.layer.filters, own.layer.columns / Windows::<S, N>::COLUMNS);
+        for channel in (0..filters).step_by(Self::GROUP) {
+            let mean = self.read_plain(&own.norm.mean, channel);
+            let (mut of_gamma, mut of_beta) = (self.zero(), self.zero());
+            for row in 0..rows {
+                let windows = Windows::<S, N>::new(self, own, row, channel);
+                for window in 0..columns {
+                    let pooled = self
+                        .read_stored(gradient.words, (row * columns + window) * gradient.stride + channel);
+                    let routed = windows.route(window, pooled);
+                    let mut product = routed[0] * (windows.activation(window, 0) - mean);
+                    for (n, routed) in routed.iter().enumerate().skip(1) {
+                        product = routed.mul_add(windows.activation(window, n) - mean, product);
+                    }
+                    (of_gamma, of_beta) = (of_gamma + product, of_beta + pooled);
+                }
+            }
+            self.add_plain(sums, channel, of_gamma);
+            self.add_plain(sums, filters + channel, of_beta);
+        }
+    }
+
+    #[inline(always)]
+    pub fn read_outputs<const N: usize>(self, own: Activations, out: &mut [f32]) {
+        let (filters, columns) = (own.layer.filters, own.layer.columns / Windows::<S, N>::COLUMNS);
+        for (position, out) in out.chunks_exact_mut(filters).enumerate() {
+            for channel in (0..filters).step_by(Self::GROUP) {
+                let windows = Windows::<S, N>::new(self, own, position / columns, channel);
+                self.write_plain(out, channel, windows.pooled(position % columns));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn sum_moments(self, words: &[f32], positions: usize, moments: &mut [f64]) {
+        let filters = moments.len() / 2;
+        for channel in (0..filters).step_by(Self::GROUP) {
+            // Summed about one of their own, values lose no digits to a mean that dwarfs their spread.
+            let pivot = self.read_stored(words, positions / 2 * filters + channel);
+            let (mut sum, mut squares) = (self.zero(), self.zero());
+            for position in 0..positions {
+                let distance = self.read_stored(words, position * filters + channel) - pivot;
+                (sum, squares) = (sum + distance, distance.mul_add(distance, squares));
+            }
+            let mut lanes = [[0.0; 32]; 3];
+            self.write_plain(&mut lanes[0], 0, pivot);
+            self.write_plain(&mut lanes[1], 0, sum);
+            self.write_plain(&mut lanes[2], 0, squares);
+            for lane in 0..Self::GROUP {
+                let [pivot, sum, squares] = [0, 1, 2].map(|n| f64::from(lanes[n][lane]));
+                moments[channel + lane] += sum + positions as f64 * pivot;
+                moments[filters + channel + lane] += squares + (2.0 * sum + positions as f64 * pivot) * pivot;
+            }
+        }
+    }
+}
