@@ -8,9 +8,9 @@ use crate::Fault;
 
 pub(crate) const MAX_CLASSES: usize = 10_000;
 
-/// What is equal for all spellings of a name. macOS stores accents apart from their letters; keyboards do not.
+/// What is equal for all spellings of a name: in any case, spacing or Unicode form.
 pub(crate) fn key(name: &str) -> String {
-    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
+    name.nfkc().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// The class that a label file's cell names, if any.
@@ -19,6 +19,9 @@ pub(crate) fn named(label: &str) -> Result<Option<String>, Fault> {
         ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-", "#REF!", "#VALUE!", "#NAME?"];
     if MISSING.contains(&label) {
         return Err(Fault::MissingValue(label.into()));
+    }
+    if label.contains(char::is_control) {
+        return Err(Fault::ControlCharacter(label.into()));
     }
     Ok((!label.is_empty()).then(|| label.into()))
 }
@@ -33,4 +36,13 @@ pub(crate) fn spellings<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<Str
         *best = (count, name).max(*best);
     }
     counts.keys().map(|&name| (name.into(), best[&key(name)].1.into())).collect()
+}
+
+/// The first of `names` that is another with a stray mark after it, as `sing?` is, and that other.
+pub(crate) fn near_twins<'a>(names: impl Iterator<Item = &'a String>) -> Option<(&'a String, &'a String)> {
+    let names: BTreeMap<_, _> = names.map(|name| (key(name), name)).collect();
+    names.iter().find_map(|(key, &name)| {
+        let bare = key.trim_end_matches(['.', ',', ';', ':', '?', '!', ' ']);
+        Some((name, *names.get(bare).filter(|_| bare != key)?))
+    })
 }

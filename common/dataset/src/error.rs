@@ -144,6 +144,12 @@ pub enum Fault {
     TwoClasses { at: f64, class: String, other: String, other_place: Place },
     #[error("{0:?} looks like a missing value, not a class; leave a label empty where there is none")]
     MissingValue(String),
+    #[error("the class {0:?} holds a control character")]
+    ControlCharacter(String),
+    #[error(
+        "is {class:?} meant to be the class {other:?}? Spell them alike, or give them clearly different names"
+    )]
+    NearTwins { class: String, other: String },
     #[error("it has more than {0} classes; if they are not classes, use {UNLABELLED}")]
     TooManyClasses(usize),
 

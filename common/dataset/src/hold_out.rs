@@ -10,6 +10,10 @@ use crate::{Error, Fault, Place, labels, parts};
 
 /// The share of each class to hold out.
 const SHARE: f64 = 0.2;
+/// Shares this near are all equally good, so that the seed decides between them.
+const NEAR_ENOUGH: f64 = 0.03;
+/// How many random orders to choose in. With few recordings, one order may land far from the share.
+const ATTEMPTS: u64 = 16;
 
 /// Splits a dataset into one for training and one for validation, and stores their parts.
 ///
@@ -19,9 +23,11 @@ const SHARE: f64 = 0.2;
 pub async fn hold_out(store: &Store, dataset: &Dataset, seed: u64) -> Result<(Dataset, Dataset), Error> {
     check_classes(dataset)?;
     check_source_labels(dataset)?;
-    let units = units(dataset, seed);
+    let (units, draws) = (units(dataset), Draws::new(seed).of("hold out"));
+    let splits = (0..ATTEMPTS).map(|attempt| choose(&units, dataset.classes.len(), draws.at(attempt)));
+    let best = splits.min_by(|a, b| a.badness().total_cmp(&b.badness()));
     let mut held = vec![false; dataset.files.len()];
-    choose(&units, dataset.classes.len()).flat_map(|unit| &unit.files).for_each(|&file| held[file] = true);
+    best.iter().flat_map(|split| &split.files).for_each(|&file| held[file] = true);
     if !held.contains(&true) {
         return Err(Place::new(&dataset.source).error(Fault::CannotHoldOut));
     }
@@ -46,8 +52,8 @@ struct Count {
     from_source: u64,
 }
 
-/// The units, in an order that `seed` draws.
-fn units(dataset: &Dataset, seed: u64) -> Vec<Unit> {
+/// The units, in an order that their audio alone decides.
+fn units(dataset: &Dataset) -> Vec<Unit> {
     let leaders = leaders(&dataset.files);
     let mut units = HashMap::<usize, Unit>::new();
     leaders.iter().enumerate().for_each(|(file, &leader)| units.entry(leader).or_default().files.push(file));
@@ -58,10 +64,8 @@ fn units(dataset: &Dataset, seed: u64) -> Vec<Unit> {
         count.from_source += u64::from(source_class(clip).is_some());
     }
     let mut units: Vec<_> = units.into_values().collect();
-    units.sort_by_cached_key(|unit| {
-        let name = unit.files.iter().map(|&file| dataset.files[file].recording.digest).min();
-        (name.map(|name| Draws::new(seed).of("hold out").of(name.0).bits()), name)
-    });
+    units
+        .sort_by_cached_key(|unit| unit.files.iter().map(|&file| dataset.files[file].recording.digest).min());
     units
 }
 
@@ -87,10 +91,14 @@ fn leaders(files: &[File]) -> Vec<usize> {
     (0..files.len()).map(|file| find(&mut leaders, file)).collect()
 }
 
-/// The units to hold out: first one for each class, rarest first, then any that bring the shares nearer.
-fn choose(units: &[Unit], classes: usize) -> impl Iterator<Item = &Unit> {
-    let mut split = Split { total: vec![Count::default(); classes], held: vec![Count::default(); classes] };
-    let mut holders = vec![Vec::new(); classes];
+/// Goes through the units in a random order. Holds out one for each class, rarest first, and then any that bring
+/// the shares nearer.
+fn choose(units: &[Unit], classes: usize, mut draws: Draws) -> Split {
+    let mut units: Vec<_> = units.iter().collect();
+    draws.shuffle(&mut units);
+    let none = vec![Count::default(); classes];
+    let (mut split, mut holders) =
+        (Split { total: none.clone(), held: none, files: Vec::new() }, vec![Vec::new(); classes]);
     for (index, unit) in units.iter().enumerate() {
         add(&mut split.total, unit);
         let from_source = unit.classes.iter().filter(|(_, count)| count.from_source > 0);
@@ -101,32 +109,43 @@ fn choose(units: &[Unit], classes: usize) -> impl Iterator<Item = &Unit> {
 
     let mut chosen = vec![false; units.len()];
     for (class, holders) in rarest_first {
-        // All that bring the shares nearer are equally good, so that the seed decides between them.
-        let costs =
-            holders.into_iter().filter_map(|index| Some((index, split.cost(&units[index])?.max(0.0))));
         if split.held[class].from_source == 0
-            && let Some((index, _)) = costs.min_by(|a, b| a.1.total_cmp(&b.1))
+            && let Some(index) = holders.into_iter().find(|&index| split.cost(units[index]).is_some())
         {
             chosen[index] = true;
-            add(&mut split.held, &units[index]);
+            split.hold(units[index]);
         }
     }
-    units.iter().zip(chosen).filter_map(move |(unit, chosen)| {
-        let nearer = !chosen && split.cost(unit).is_some_and(|cost| cost < 0.0);
-        if nearer {
-            add(&mut split.held, unit);
+    for (unit, chosen) in units.into_iter().zip(chosen) {
+        if !chosen && split.cost(unit).is_some_and(|cost| cost < 0.0) {
+            split.hold(unit);
         }
-        (chosen || nearer).then_some(unit)
-    })
+    }
+    split
 }
 
-/// The clips of each class.
 struct Split {
+    /// The clips of each class.
     total: Vec<Count>,
     held: Vec<Count>,
+    /// The files that are held out.
+    files: Vec<usize>,
 }
 
 impl Split {
+    fn hold(&mut self, unit: &Unit) {
+        add(&mut self.held, unit);
+        self.files.extend(&unit.files);
+    }
+
+    /// One for each class that validation lacks, plus the furthest that another's share is from [`SHARE`].
+    fn badness(&self) -> f64 {
+        let present = || self.held.iter().zip(&self.total).filter(|(held, _)| held.from_source > 0);
+        let distances =
+            present().map(|(held, total)| (held.from_source as f64 / total.from_source as f64 - SHARE).abs());
+        (self.total.len() - present().count()) as f64 + distances.fold(NEAR_ENOUGH, f64::max)
+    }
+
     /// What holding out `unit` adds to the squared distances from [`SHARE`]. None if training would lose a class.
     fn cost(&self, unit: &Unit) -> Option<f64> {
         let cost = |(&class, count): (&usize, &Count)| {

@@ -1,6 +1,7 @@
 //! From an audio file to mono 16-bit samples at the model's rate, as a stream.
 
 mod edits;
+mod source;
 mod track;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,7 +28,7 @@ pub enum DecodeError {
     #[error("it holds no audio")]
     Empty,
     /// It may be sound, but there is no decoder for it.
-    #[error("its encoding is not supported ({0}); convert it to FLAC or WAV")]
+    #[error("its encoding is not supported ({0}); convert it to mono FLAC")]
     Unsupported(&'static str),
     /// It breaks its format's rules.
     #[error("it is damaged ({0})")]
@@ -71,19 +72,28 @@ pub struct Decoder {
     /// Mono at the file's rate, not yet resampled.
     pending: Vec<f32>,
     ended: bool,
+    /// Whether it has given any samples.
+    heard: bool,
 }
 
 impl Decoder {
     /// Reads the file's headers.
     pub fn open(path: &Path) -> Result<Self, DecodeError> {
         let track = contain(|| Track::open(path))?;
-        Ok(Self { resampler: Resampler::new(track.rate), track, pending: Vec::new(), ended: false })
+        Ok(Self {
+            resampler: Resampler::new(track.rate),
+            track,
+            pending: Vec::new(),
+            ended: false,
+            heard: false,
+        })
     }
 
     /// Appends to `out` until it holds more than `len` samples, or the file ends. After an error, all that
     /// the file gave should be dropped.
     pub fn fill(&mut self, out: &mut Vec<i16>, len: usize) -> Result<(), DecodeError> {
         contain(|| {
+            let before = out.len();
             while !self.ended && out.len() <= len {
                 self.ended = !self.track.read(&mut self.pending)?;
                 // Any packet may prove to be the last, whose end is the encoder's padding.
@@ -96,7 +106,8 @@ impl Decoder {
                     self.pending.drain(..taken);
                 }
             }
-            Ok(())
+            self.heard |= out.len() > before;
+            if self.ended && !self.heard { Err(DecodeError::Empty) } else { Ok(()) }
         })
     }
 

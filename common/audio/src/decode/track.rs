@@ -1,11 +1,10 @@
 //! A file's audio track as mono floats at its own rate, on the timeline that a player shows.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
 use symphonia::core::audio::GenericAudioBufferRef;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_OPUS, CODEC_ID_VORBIS};
 use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error;
 use symphonia::core::formats::probe::Hint;
@@ -14,9 +13,10 @@ use symphonia::core::formats::well_known::{
     FORMAT_ID_OGG,
 };
 use symphonia::core::formats::{self, FormatReader, TrackType};
-use symphonia::core::io::{MediaSource, MediaSourceStream};
+use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
 
+use super::source::Source;
 use super::{DecodeError, Flaw, MAX_HOURS, MAX_RATE, MIN_RATE, edits};
 
 /// Lossy codecs overshoot full scale a little. A sample beyond this is a fault of the file.
@@ -47,11 +47,7 @@ pub(super) struct Track {
 
 impl Track {
     pub fn open(path: &Path) -> Result<Self, DecodeError> {
-        let source = Source::open(path)?;
-        if source.len == 0 {
-            return Err(DecodeError::Empty);
-        }
-        let stream = MediaSourceStream::new(Box::new(source), Default::default());
+        let stream = MediaSourceStream::new(Box::new(Source::open(path)?), Default::default());
         let mut reader = symphonia::default::get_probe()
             .probe(&Hint::new(), stream, Default::default(), Default::default())
             .map_err(|error| match error {
@@ -117,9 +113,7 @@ impl Track {
 
     /// Refuses a track, once it has ended, of which too little was sound.
     pub fn check(&self) -> Result<(), DecodeError> {
-        if self.decoded <= self.played.start.saturating_add(self.padding as u64) {
-            Err(DecodeError::Empty)
-        } else if self.lost > self.decoded / 10 {
+        if self.lost > self.decoded / 10 {
             Err(DecodeError::Damaged("more than a tenth of it cannot be decoded"))
         } else if self.wild > self.decoded / 10 {
             Err(DecodeError::Damaged(
@@ -191,9 +185,9 @@ fn first_track(
     if params.codec == CODEC_ID_OPUS {
         return Err(DecodeError::Unsupported("Opus"));
     }
-    // Symphonia would trim an MP3 to a length that it guesses from the first frames' bit rate.
+    // Others are trimmed here: Symphonia would cut an MP3 to a length that it guesses from the first frames.
     let mut options = AudioDecoderOptions::default();
-    options.gapless = reader.format_info().format == FORMAT_ID_OGG;
+    options.gapless = params.codec == CODEC_ID_VORBIS;
     let codec = symphonia::default::get_codecs().make_audio_decoder(params, &options)?;
     // A codec's own header is right where a container's field is too narrow, as MP4's is above 65,535 Hz.
     let own = Some(codec.last_decoded().spec().rate()).filter(|&rate| rate > 0);
@@ -226,57 +220,18 @@ impl From<Error> for DecodeError {
         match error {
             Error::IoError(error) if error.raw_os_error().is_some() => Self::Unreadable(error),
             Error::IoError(_) => Self::Damaged("it ends too soon"),
+            Error::DecodeError(why) | Error::Unsupported(why)
+                if why.contains("invalid channel count") || why.contains("too many channels") =>
+            {
+                Self::Unsupported("its number of channels")
+            }
             Error::DecodeError(why) | Error::LimitError(why) => Self::Damaged(why),
+            Error::Unsupported(why) if why.contains("missing") => Self::Damaged(why),
+            Error::Unsupported(why) if why.contains("aac too complex") => {
+                Self::Unsupported("HE-AAC, or AAC in more than two channels")
+            }
             Error::Unsupported(why) => Self::Unsupported(why),
             _ => Self::Damaged("its packets cannot be found"),
         }
-    }
-}
-
-/// A file, in which a RIFF header's total size reads as "unknown".
-///
-/// Many writers get that size wrong and nothing needs it, but Symphonia refuses a chunk that outruns it.
-struct Source {
-    file: File,
-    len: u64,
-    position: u64,
-    riff: bool,
-}
-
-impl Source {
-    fn open(path: &Path) -> io::Result<Self> {
-        let (mut file, mut magic) = (File::open(path)?, Vec::new());
-        (&file).take(4).read_to_end(&mut magic)?;
-        file.rewind()?;
-        Ok(Self { len: file.metadata()?.len(), file, position: 0, riff: magic == b"RIFF" })
-    }
-}
-
-impl Read for Source {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.file.read(buffer)?;
-        if self.riff {
-            let index = |offset: u64| offset.saturating_sub(self.position).min(read as u64) as usize;
-            buffer[index(4)..index(8)].fill(0xFF);
-        }
-        self.position += read as u64;
-        Ok(read)
-    }
-}
-
-impl Seek for Source {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.position = self.file.seek(to)?;
-        Ok(self.position)
-    }
-}
-
-impl MediaSource for Source {
-    fn is_seekable(&self) -> bool {
-        true
-    }
-
-    fn byte_len(&self) -> Option<u64> {
-        Some(self.len)
     }
 }

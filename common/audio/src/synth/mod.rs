@@ -18,7 +18,7 @@ pub struct Shift {
     pub voice_drop: f32,
     /// The lead instrument takes on up to this much of a singer's brightness and vibrato, from 0 to 1.
     pub mimicry: f32,
-    /// The level of a hall's reverberation, where 1 equals the direct sound.
+    /// A hall reverberates at up to this level, where 1 equals the direct sound.
     pub reverberation: f32,
     /// White noise of up to this level is added, where 1 equals the band.
     pub noise: f32,
@@ -40,7 +40,7 @@ pub fn synthesise(draws: &Draws, singing: bool, shift: &Shift) -> Vec<i16> {
         add(&mut mix, &voice::sing(&song, draws.of("voice")), voice_level);
     }
     if shift.reverberation > 0.0 {
-        let (hall, level) = (reverberation(&mix), shift.reverberation * rms(&mix));
+        let (hall, level) = (reverberation(&mix), desk.between(0.0, shift.reverberation) * rms(&mix));
         add(&mut mix, &hall, level);
     }
     let mut hiss = draws.of("noise");

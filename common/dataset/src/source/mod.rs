@@ -80,6 +80,15 @@ pub(crate) fn list(source: &Path, unlabelled: bool) -> Result<Listing, Error> {
         }
         check_one_class_at_a_time(entry.stretches.iter())?;
     }
+    if let Some((class, other)) = classes::near_twins(spellings.values())
+        && let Some(stretch) = listing
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.stretches)
+            .find(|s| s.class.as_ref() == Some(class))
+    {
+        return Err(stretch.place.error(Fault::NearTwins { class: class.clone(), other: other.clone() }));
+    }
     Ok(listing)
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
+use unicode_normalization::UnicodeNormalization;
 
 use super::walk::{self, Kind, portable};
 use super::{Entry, Listing, SLACK, Stretch, WHOLE};
@@ -103,9 +104,10 @@ fn resolve(folder: &Path, written: &str) -> Result<String, Fault> {
         return Err(Fault::Missing("path"));
     }
     let slashed = written.replace('\\', "/");
-    let Some(found) =
-        [written, &slashed].into_iter().map(|path| folder.join(path)).find(|path| path.is_file())
-    else {
+    // macOS may store an accent apart from its letter, where a keyboard types them as one.
+    let spellings =
+        [written.into(), slashed.clone(), slashed.nfc().collect(), slashed.nfd().collect::<String>()];
+    let Some(found) = spellings.iter().map(|path| folder.join(path)).find(|path| path.is_file()) else {
         return Err(Fault::NoFile {
             path: written.into(),
             folder: folder.into(),

@@ -1,0 +1,76 @@
+use tutti_dataset::import_labels;
+use tutti_store::Origin;
+
+use crate::*;
+
+/// One clip from the source's class `sing`, and two with no label.
+async fn scene() -> (Scene, Dataset) {
+    let scene = Scene::new();
+    scene.audio("songs/sing/a.wav", 1, 2.0);
+    scene.audio("songs/z.wav", 2, 4.0);
+    let dataset = scene.read("songs").await;
+    (scene, dataset)
+}
+
+/// `$0`, `$1` and `$2` stand for the clips' ids.
+fn import(scene: &Scene, dataset: &Dataset, queue: &str) -> Result<(Dataset, usize), Error> {
+    let ids = dataset.clips.iter().map(|clip| dataset.id(clip).to_string()).enumerate();
+    let queue = ids.fold(queue.to_owned(), |queue, (index, id)| queue.replace(&format!("${index}"), &id));
+    import_labels(dataset, &scene.write("queue.csv", queue), &["nosing".into(), "Sing".into(), "-1".into()])
+}
+
+#[tokio::test]
+async fn queue_labels_are_added_once_and_survive_adding_the_source_again() {
+    let (scene, dataset) = scene().await;
+    let queue = "\u{FEFF}Clip;path;Label\r\n$0;x;SING\r\n$1;x; NoSing\r\n$2;x;\r\n;;\r\n";
+    let (once, changed) = import(&scene, &dataset, queue).unwrap();
+    assert_eq!(clips(&once), ["sing/a.wav@0=sing", "z.wav@0=nosing", "z.wav@2="]);
+    let origins: Vec<_> = once.clips.iter().map(|clip| clip.label.map(|label| label.origin)).collect();
+    assert_eq!((changed, origins), (1, vec![Some(Origin::Source), Some(Origin::Queue), None]));
+    assert_eq!(once.parts, dataset.parts);
+    assert_eq!(import(&scene, &once, queue).unwrap(), (once.clone(), 0));
+    assert_eq!(scene.prepare("songs", false, Some(&once)).await.unwrap().dataset, once);
+
+    std::fs::remove_file(scene.path("songs/z.wav")).unwrap();
+    let Prepared { dataset: without, notes } = scene.prepare("songs", false, Some(&once)).await.unwrap();
+    assert_says(&notes.concat(), "1 imported label");
+    scene.audio("songs/z.wav", 2, 4.0);
+    assert_eq!(clips(&scene.prepare("songs", false, Some(&without)).await.unwrap().dataset), clips(&once));
+}
+
+#[tokio::test]
+async fn correction_keeps_the_earlier_entry_and_can_restore_the_sources_label() {
+    let (scene, dataset) = scene().await;
+    let (changed, _) = import(&scene, &dataset, "clip,label\n$0,'-1").unwrap();
+    assert_eq!((clips(&changed)[0].as_str(), changed.classes.len()), ("sing/a.wav@0=-1", 1));
+    assert_eq!(scene.prepare("songs", false, Some(&changed)).await.unwrap().dataset, changed);
+    let (restored, count) = import(&scene, &changed, "clip,label\n$0,sing").unwrap();
+    assert_eq!((count, restored.imported.len()), (1, 2));
+    assert_eq!((restored.clips, restored.classes), (dataset.clips, dataset.classes));
+}
+
+#[tokio::test]
+async fn bad_answer_is_named() {
+    let (scene, dataset) = scene().await;
+    for (row, expected) in [
+        ("r1_0,sing", "the dataset has no clip r0000000000000001_0"),
+        ("1.2E+07,sing", "\"1.2E+07\" is not a clip id"),
+        (",sing", "the clip is missing"),
+        ("$2,snig", "\"snig\" is not a known class (\"-1\", \"nosing\", \"sing\")"),
+        ("$1,nosing", "the audio at 0.000 s is \"nosing\" here, but \"sing\" in queue.csv line 2"),
+    ] {
+        let message = scene.mistake(import(&scene, &dataset, &format!("clip,label\n$1,sing\n{row}")));
+        assert_says(&message, &format!("queue.csv line 3: {expected}"));
+    }
+}
+
+#[tokio::test]
+async fn any_label_will_do_where_no_class_is_known() {
+    let (scene, _) = scene().await;
+    let dataset = scene.read("songs/z.wav").await;
+    let [a, b] = [0, 1].map(|index| dataset.id(&dataset.clips[index]));
+    // The column that is not read may be in any encoding.
+    let queue = [format!("clip,label,path\n{a},Owl,\n{b},owl,caf").as_bytes(), b"\xE9"].concat();
+    let (labelled, _) = import_labels(&dataset, &scene.write("queue.csv", queue), &[]).unwrap();
+    assert_eq!(counts(&labelled), [("owl", 2)].into());
+}

@@ -1,0 +1,99 @@
+//! Sources as users have them, made in temporary folders.
+#![allow(clippy::unwrap_used)]
+
+mod folders;
+mod labels;
+mod real;
+mod sets;
+mod shards;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tutti_core::Draws;
+use tutti_dataset::{Error, Prepared, prepare};
+use tutti_store::{Dataset, Store};
+
+/// A folder to put a source in, and a store.
+struct Scene {
+    folder: tempfile::TempDir,
+    store: Store,
+}
+
+impl Scene {
+    fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), store: Store::in_memory() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+        self.path(name)
+    }
+
+    /// Files with the same seed and length hold the same audio.
+    fn audio(&self, name: &str, seed: u64, seconds: f64) {
+        self.write(name, tutti_audio::wav(&noise(seed, seconds)));
+    }
+
+    async fn prepare(
+        &self,
+        source: &str,
+        unlabelled: bool,
+        previous: Option<&Dataset>,
+    ) -> Result<Prepared, Error> {
+        let (store, source, previous) = (self.store.clone(), self.path(source), previous.cloned());
+        let work =
+            async move { prepare(&store, &source, unlabelled, previous.as_ref(), Arc::new(|_, _| ())).await };
+        tokio::spawn(work).await.unwrap()
+    }
+
+    async fn read(&self, source: &str) -> Dataset {
+        self.prepare(source, false, None).await.unwrap().dataset
+    }
+
+    async fn refusal(&self, source: &str) -> String {
+        self.mistake(self.prepare(source, false, None).await)
+    }
+
+    /// The message, with paths relative to the folder.
+    fn mistake<T>(&self, result: Result<T, Error>) -> String {
+        let error = result.err().expect("it was accepted");
+        assert!(error.is_mistake());
+        error.to_string().replace(self.path("").to_str().unwrap(), "")
+    }
+}
+
+fn noise(seed: u64, seconds: f64) -> Vec<i16> {
+    let mut draws = Draws::new(seed).of("noise");
+    (0..(seconds * 16_000.0) as usize).map(|_| draws.bits() as i16).collect()
+}
+
+/// Each clip as `path@seconds=class`.
+fn clips(dataset: &Dataset) -> Vec<String> {
+    let describe = |clip: &tutti_store::Clip| {
+        let class = clip.label.map_or("", |label| &dataset.classes[usize::from(label.class)]);
+        format!("{}@{}={class}", dataset.file(clip).path, tutti_core::seconds(clip.first))
+    };
+    dataset.clips.iter().map(describe).collect()
+}
+
+/// The clips of each class.
+fn counts(dataset: &Dataset) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    for label in dataset.clips.iter().filter_map(|clip| clip.label) {
+        *counts.entry(dataset.classes[usize::from(label.class)].as_str()).or_default() += 1;
+    }
+    counts
+}
+
+#[track_caller]
+fn assert_says(message: &str, expected: &str) {
+    assert!(message.contains(expected), "expected {expected:?} in:\n{message}");
+}
