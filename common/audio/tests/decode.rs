@@ -66,9 +66,15 @@ fn every_format_gives_the_mean_of_its_channels_on_time() {
 
 #[test]
 fn wav_of_any_depth_rate_and_channel_count_is_read() {
-    for (bits, rate, channels, least) in
-        [(8, 11_025, 1, 35.0), (16, 44_100, 2, 75.0), (24, 48_000, 6, 80.0), (32, 96_000, 18, 80.0)]
-    {
+    for (bits, rate, channels, least) in [
+        (8, 11_025, 1, 35.0),
+        (16, 44_100, 2, 75.0),
+        (24, 48_000, 6, 80.0),
+        (32, 96_000, 18, 80.0),
+        (16, 8_000, 20, 75.0),
+        (24, 16_000, 36, 80.0),
+        (16, 16_000, 64, 75.0),
+    ] {
         let spec =
             WavSpec { channels, sample_rate: rate, bits_per_sample: bits, sample_format: SampleFormat::Int };
         let frame = |i| {
@@ -76,8 +82,8 @@ fn wav_of_any_depth_rate_and_channel_count_is_read() {
             (0..channels)
                 .map(move |c| (value * if channels == 1 { 1.0 } else { f64::from(c % 2 * 2) }).round() as i32)
         };
-        let (samples, _) = decode(&write_wav(spec, (0..rate).flat_map(frame))).unwrap();
-        assert_eq!(samples.len(), 16_000);
+        let (samples, flaws) = decode(&write_wav(spec, (0..rate).flat_map(frame))).unwrap();
+        assert_eq!((samples.len(), flaws), (16_000, vec![]));
         assert!(fidelity(&samples, 500..15_500) > least, "{spec:?}: {}", fidelity(&samples, 500..15_500));
     }
 }

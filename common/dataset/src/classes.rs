@@ -26,14 +26,15 @@ pub(crate) fn named(label: &str) -> Result<Option<String>, Fault> {
     Ok((!label.is_empty()).then(|| label.into()))
 }
 
-/// For each of `names`, the commonest spelling of its class; lower case where that is a tie.
+/// For each of `names`, the commonest spelling of its class; plain lower case where that is a tie.
 pub(crate) fn spellings<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<String, String> {
     let mut counts = BTreeMap::<&str, usize>::new();
     names.for_each(|name| *counts.entry(name).or_default() += 1);
     let mut best = HashMap::new();
     for (&name, &count) in &counts {
-        let best = best.entry(key(name)).or_insert((count, name));
-        *best = (count, name).max(*best);
+        let rank = ((count, key(name) == name), name);
+        let best = best.entry(key(name)).or_insert(rank);
+        *best = rank.max(*best);
     }
     counts.keys().map(|&name| (name.into(), best[&key(name)].1.into())).collect()
 }

@@ -20,11 +20,11 @@ pub struct DemoSets {
     pub shifted: Vec<PathBuf>,
 }
 
-const STUDIO: Shift = Shift { voice_drop: 9.0, mimicry: 0.5, reverberation: 0.0, noise: 0.0 };
+const STUDIO: Shift = Shift { voice_drop: 24.0, mimicry: 0.8, reverberation: 0.3, noise: 0.1 };
 const SHIFTED: [(&str, Shift); 3] = [
-    ("concert-hall", Shift { reverberation: 0.8, ..STUDIO }),
-    ("quiet-singer", Shift { voice_drop: 18.0, ..STUDIO }),
-    ("noisy-club", Shift { voice_drop: 18.0, mimicry: 0.9, reverberation: 0.6, noise: 0.15 }),
+    ("concert-hall", Shift { reverberation: 0.9, ..STUDIO }),
+    ("quiet-singer", Shift { voice_drop: 35.0, ..STUDIO }),
+    ("noisy-club", Shift { voice_drop: 28.0, mimicry: 1.0, reverberation: 0.6, noise: 0.3 }),
 ];
 
 /// Writes the demo's sets under `folder`: the same bytes every time.

@@ -1,6 +1,7 @@
 //! From an audio file to mono 16-bit samples at the model's rate, as a stream.
 
 mod edits;
+mod mix;
 mod source;
 mod track;
 
@@ -28,7 +29,7 @@ pub enum DecodeError {
     #[error("it holds no audio")]
     Empty,
     /// It may be sound, but there is no decoder for it.
-    #[error("its encoding is not supported ({0}); convert it to mono FLAC")]
+    #[error("its encoding is not supported ({0}); convert it to FLAC")]
     Unsupported(&'static str),
     /// It breaks its format's rules.
     #[error("it is damaged ({0})")]

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use symphonia::core::audio::GenericAudioBufferRef;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_OPUS, CODEC_ID_VORBIS};
 use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error;
@@ -16,11 +15,10 @@ use symphonia::core::formats::{self, FormatReader, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
 
+use super::mix::Mixer;
 use super::source::Source;
 use super::{DecodeError, Flaw, MAX_HOURS, MAX_RATE, MIN_RATE, edits};
 
-/// Lossy codecs overshoot full scale a little. A sample beyond this is a fault of the file.
-const WILD: f32 = 2.0;
 /// The longest gap that silence may stand in for.
 const MAX_GAP_SECONDS: u64 = 10;
 
@@ -32,7 +30,7 @@ pub(super) struct Track {
     reader: Box<dyn FormatReader>,
     info: formats::Track,
     codec: Box<dyn AudioDecoder>,
-    planes: Vec<Vec<f32>>,
+    mixer: Mixer,
     /// Which of the codec's samples a player would play.
     played: std::ops::Range<u64>,
     /// How many samples the header promises, where that is more than a guess.
@@ -47,7 +45,9 @@ pub(super) struct Track {
 
 impl Track {
     pub fn open(path: &Path) -> Result<Self, DecodeError> {
-        let stream = MediaSourceStream::new(Box::new(Source::open(path)?), Default::default());
+        let source = Source::open(path)?;
+        let interleaved = source.interleaved;
+        let stream = MediaSourceStream::new(Box::new(source), Default::default());
         let mut reader = symphonia::default::get_probe()
             .probe(&Hint::new(), stream, Default::default(), Default::default())
             .map_err(|error| match error {
@@ -55,7 +55,8 @@ impl Track {
                 other => other.into(),
             })?;
         let (info, codec, rate) = first_track(reader.as_ref())?;
-        let (mut played, mut padding, mut promised) = (0..u64::MAX, 0, info.num_frames);
+        let mut promised = info.num_frames.map(|frames| frames / u64::from(interleaved));
+        let (mut played, mut padding) = (0..u64::MAX, 0);
         match reader.format_info().format {
             FORMAT_ID_ISOMP4 => played = edits::played(path, reader.as_mut(), &info, rate)?,
             // Symphonia does the trimming, from the pages' positions.
@@ -67,14 +68,15 @@ impl Track {
                 promised = promised.filter(|_| !bare || info.delay.is_some());
             }
         }
-        let (planes, expected, decoded, lost, wild) = Default::default();
+        let mixer = Mixer::new(interleaved);
+        let (expected, decoded, lost, wild) = Default::default();
         Ok(Self {
             rate,
             padding,
             reader,
             info,
             codec,
-            planes,
+            mixer,
             played,
             promised,
             expected,
@@ -96,7 +98,7 @@ impl Track {
         }
         match self.codec.decode(&packet) {
             Ok(audio) if audio.spec().rate() != self.rate => return Err(RATE_CHANGES),
-            Ok(audio) => self.wild += mix(&audio, &mut self.planes, out),
+            Ok(audio) => self.wild += self.mixer.mix(&audio, out),
             Err(Error::DecodeError(_) | Error::IoError(_)) => self.silence(packet.block_dur().get(), out)?,
             Err(error) => return Err(error.into()),
         }
@@ -198,33 +200,11 @@ fn first_track(
     Ok((track.clone(), codec, rate))
 }
 
-/// Appends the mean of `audio`'s channels to `out`. Returns how many of those samples were wild.
-fn mix(audio: &GenericAudioBufferRef, planes: &mut Vec<Vec<f32>>, out: &mut Vec<f32>) -> u64 {
-    audio.copy_to_vecs_planar(planes);
-    let Some((sum, others)) = planes.split_first_mut() else { return 0 };
-    for plane in others.iter() {
-        sum.iter_mut().zip(plane).for_each(|(sum, sample)| *sum += sample);
-    }
-    let (start, weight) = (out.len(), 1.0 / (1 + others.len()) as f32);
-    out.extend(sum.iter().map(|sum| sum * weight));
-    let mono = &mut out[start..];
-    let wild = mono.len() - mono.iter().map(|sample| u32::from(sample.abs() <= WILD)).sum::<u32>() as usize;
-    if wild > 0 {
-        mono.iter_mut().for_each(|x| *x = if x.is_finite() { x.clamp(-WILD, WILD) } else { 0.0 });
-    }
-    wild as u64
-}
-
 impl From<Error> for DecodeError {
     fn from(error: Error) -> Self {
         match error {
             Error::IoError(error) if error.raw_os_error().is_some() => Self::Unreadable(error),
             Error::IoError(_) => Self::Damaged("it ends too soon"),
-            Error::DecodeError(why) | Error::Unsupported(why)
-                if why.contains("invalid channel count") || why.contains("too many channels") =>
-            {
-                Self::Unsupported("its number of channels")
-            }
             Error::DecodeError(why) | Error::LimitError(why) => Self::Damaged(why),
             Error::Unsupported(why) if why.contains("missing") => Self::Damaged(why),
             Error::Unsupported(why) if why.contains("aac too complex") => {
