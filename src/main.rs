@@ -1,1 +1,27 @@
-fn main() {}
+//! The `tutti` command: arguments, printing, and the wiring of an embedded coordinator and worker.
+
+mod args;
+mod commands;
+mod datasets;
+mod error;
+mod follow;
+mod outputs;
+mod print;
+mod session;
+mod signals;
+mod wiring;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() {
+    let code = match commands::run(args::Cli::parse()).await {
+        Ok(()) => 0,
+        Err(error) => {
+            error.show();
+            error.exit_code()
+        }
+    };
+    // Returning would wait for any training step that is still running, whose result nobody wants.
+    std::process::exit(code);
+}

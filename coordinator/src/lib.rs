@@ -1,1 +1,21 @@
 //! Plans, the scheduler, the journal and the gRPC service.
+//!
+//! Programs need only [`Replayed`] and [`Coordinator`]. The public modules are the pure core and its
+//! journal, for simulations and benchmarks to drive.
+
+mod collect;
+mod error;
+mod identity;
+pub mod job;
+pub mod journal;
+pub mod ledger;
+pub mod plan;
+mod resolve;
+pub mod scheduler;
+mod server;
+mod service;
+mod shell;
+
+pub use error::Error;
+pub use identity::Identity;
+pub use server::{Coordinator, Options, Replayed, Role};

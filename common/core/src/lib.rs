@@ -1,12 +1,18 @@
-//! The words that every part of Tutti shares: ids, specs and seeded randomness.
+//! The words that every part of Tutti shares: ids, specs, seeded randomness, settings and telemetry.
 
 mod draws;
 mod ids;
 mod recipe;
+#[cfg(feature = "process")]
+pub mod settings;
+mod task;
+#[cfg(feature = "process")]
+pub mod telemetry;
 
 pub use draws::Draws;
 pub use ids::{ClipId, Digest, Name, ParseError};
 pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
+pub use task::{LeaseId, Task, TaskKey};
 
 /// Samples a second of the audio that the model hears.
 pub const SAMPLE_RATE: u32 = 16_000;

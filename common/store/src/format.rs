@@ -1,7 +1,12 @@
 //! The envelope of every stored object: `TUTTI`, a kind, a format version, then the value in postcard.
 
+use bytes::Bytes;
+use object_store::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tutti_core::Digest;
+
+use crate::{Damage, Error};
 
 const MAGIC: &[u8] = b"TUTTI";
 
@@ -13,27 +18,36 @@ pub trait Format: Serialize + DeserializeOwned {
     const VERSION: u32 = 1;
 }
 
-/// Why bytes are not the object that was asked for.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Unreadable {
-    Newer(u32),
-    Malformed,
-}
-
 pub(crate) fn encode<T: Format>(value: &T) -> Vec<u8> {
     postcard::to_extend(&(T::KIND, T::VERSION, value), MAGIC.to_vec()).expect("formats are plain data")
 }
 
-pub(crate) fn decode<T: Format>(bytes: &[u8]) -> Result<T, Unreadable> {
-    let rest = bytes.strip_prefix(MAGIC).ok_or(Unreadable::Malformed)?;
+pub(crate) fn decode<T: Format>(bytes: &[u8], key: &Path) -> Result<T, Error> {
+    let malformed = || Damage::Malformed.to::<T>(key);
+    let rest = bytes.strip_prefix(MAGIC).ok_or_else(malformed)?;
     match postcard::take_from_bytes::<(&str, u32)>(rest) {
         Ok(((kind, version), _)) if kind == T::KIND && version > T::VERSION => {
-            Err(Unreadable::Newer(version))
+            Err(Error::Newer { kind: T::KIND, key: key.to_string(), version })
         }
-        Ok(((kind, version), value)) if kind == T::KIND && version == T::VERSION => {
-            postcard::from_bytes(value).map_err(|_| Unreadable::Malformed)
+        Ok((header, value)) if header == (T::KIND, T::VERSION) => {
+            postcard::from_bytes(value).map_err(|_| malformed())
         }
-        _ => Err(Unreadable::Malformed),
+        _ => Err(malformed()),
+    }
+}
+
+/// The bytes of an object whose key is not its digest. They end with their own checksum.
+pub fn seal<T: Format>(value: &T) -> Bytes {
+    let mut bytes = encode(value);
+    bytes.extend(Digest::of(&bytes).0);
+    bytes.into()
+}
+
+/// Checks and reads what [`seal`] wrote under `key`.
+pub fn unseal<T: Format>(bytes: &[u8], key: &Path) -> Result<T, Error> {
+    match bytes.split_last_chunk() {
+        Some((body, checksum)) if Digest::of(body).0 == *checksum => decode(body, key),
+        _ => Err(Damage::Checksum.to::<T>(key)),
     }
 }
 
@@ -54,5 +68,50 @@ pub(crate) mod raw {
             return Err(de::Error::invalid_length(bytes.len(), &"whole numbers"));
         }
         Ok(bytemuck::pod_collect_to_vec(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+    use crate::{Part, Shard};
+
+    #[derive(Debug, Serialize, Deserialize)]
+    struct LaterShard(u8);
+
+    impl Format for LaterShard {
+        const KIND: &'static str = Shard::KIND;
+        const VERSION: u32 = Shard::VERSION + 1;
+    }
+
+    #[test]
+    fn layout_is_fixed() {
+        assert_eq!(encode(&Shard { samples: vec![1, -2] }), b"TUTTI\x05shard\x01\x04\x01\x00\xfe\xff");
+    }
+
+    #[test]
+    fn any_flipped_or_lost_byte_is_noticed() {
+        let (shard, key) = (Shard { samples: vec![1, -2, 3] }, Path::from("k"));
+        let sealed = seal(&shard);
+        assert_eq!(unseal::<Shard>(&sealed, &key).unwrap(), shard);
+        for at in 0..sealed.len() {
+            let mut flipped = sealed.to_vec();
+            flipped[at] ^= 1;
+            for bytes in [&flipped, &sealed[..at]] {
+                let error = unseal::<Shard>(bytes, &key).unwrap_err();
+                assert!(matches!(error, Error::Damaged { damage: Damage::Checksum, .. }));
+            }
+        }
+    }
+
+    #[test]
+    fn another_kind_or_a_later_version_is_refused() {
+        let key = Path::from("k");
+        let error = unseal::<Part>(&seal(&Shard::default()), &key).unwrap_err();
+        assert_eq!(error.to_string(), "the stored part k is malformed");
+        let error = unseal::<Shard>(&seal(&LaterShard(0)), &key).unwrap_err();
+        assert_eq!(error.to_string(), "the stored shard k has format version 2, which needs a newer Tutti");
     }
 }

@@ -3,12 +3,24 @@
 //! Objects are immutable and named by the digest of their bytes, so storing one twice is harmless and
 //! reading one checks it. Names such as a dataset's live in the coordinator's journal.
 
+mod backend;
 mod dataset;
+mod error;
 mod format;
+#[cfg(feature = "cloud")]
+mod location;
+mod member;
 mod objects;
+mod results;
 mod shard;
 
+pub use backend::Backend;
 pub use dataset::*;
-pub use format::Format;
-pub use objects::{Error, Store};
+pub use error::{Damage, Error};
+pub use format::{Format, seal, unseal};
+#[cfg(feature = "cloud")]
+pub use location::{Location, LocationError};
+pub use member::*;
+pub use objects::{OBJECTS, Objects, Store, key};
+pub use results::*;
 pub use shard::*;

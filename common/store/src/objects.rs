@@ -1,87 +1,81 @@
 //! Reading and writing objects by content.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
-use object_store::local::LocalFileSystem;
-use object_store::memory::InMemory;
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
 use tutti_core::Digest;
 
-use crate::format::{self, Format, Unreadable};
+use crate::format::{self, Format};
+use crate::{Backend, Damage, Error};
 
-/// Why the store could not do what was asked.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The store did not answer or refused. Trying again may work.
-    #[error("the store failed: {0}")]
-    Unavailable(#[from] object_store::Error),
-    /// Something that the store should hold is missing or is not what was written.
-    #[error("the stored {kind} {key} is {state}")]
-    Damaged {
-        /// What it should have been.
-        kind: &'static str,
-        /// Its key in the store.
-        key: Path,
-        /// What is wrong with it.
-        state: &'static str,
-    },
-    /// A later Tutti wrote it.
-    #[error("the stored {kind} {key} has format version {version}, which needs a newer Tutti")]
-    Newer {
-        /// What it is.
-        kind: &'static str,
-        /// Its key in the store.
-        key: Path,
-        /// The version that it carries.
-        version: u32,
-    },
+const READS_AHEAD: usize = 8;
+
+/// Somewhere that keeps bytes under their digest: a [`Backend`], or a way to reach one.
+#[async_trait]
+pub trait Objects: Debug + Send + Sync {
+    /// What is kept under `digest`, unchecked.
+    async fn read(&self, digest: Digest) -> Result<Option<Bytes>, Error>;
+
+    /// Keeps `bytes`, whose digest is `digest`, durably.
+    async fn write(&self, digest: Digest, bytes: Bytes) -> Result<(), Error>;
 }
 
-/// A handle on a store. Clones are cheap.
+/// Typed, checked access to a store's objects. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Store {
-    backend: Arc<dyn ObjectStore>,
-}
+pub struct Store(Arc<dyn Objects>);
 
 impl Store {
-    /// The store in an existing folder. A write is on the disk before it returns.
-    pub fn in_folder(folder: &std::path::Path) -> Result<Self, Error> {
-        Ok(Self { backend: Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true)) })
+    /// The store whose bytes `objects` keeps.
+    pub fn new(objects: impl Objects + 'static) -> Self {
+        Self(Arc::new(objects))
     }
 
     /// An empty store that lasts as long as its handles.
     pub fn in_memory() -> Self {
-        Self { backend: Arc::new(InMemory::new()) }
+        Self::new(Backend::new(object_store::memory::InMemory::new()))
     }
 
-    /// Stores `value`, and gives its name.
+    /// The bytes underneath.
+    pub fn objects(&self) -> &dyn Objects {
+        &*self.0
+    }
+
+    /// Stores `value`, and gives its name. Storing it again mends a damaged copy.
     pub async fn put<T: Format>(&self, value: &T) -> Result<Digest, Error> {
         let bytes = format::encode(value);
         let digest = Digest::of(&bytes);
-        self.backend.put(&key(digest), bytes.into()).await?;
+        self.0.write(digest, bytes.into()).await?;
         Ok(digest)
     }
 
     /// Reads and checks the object that `digest` names.
     pub async fn get<T: Format>(&self, digest: Digest) -> Result<T, Error> {
-        let (kind, key) = (T::KIND, key(digest));
-        let bytes = match self.backend.get(&key).await {
-            Err(object_store::Error::NotFound { .. }) => {
-                return Err(Error::Damaged { kind, key, state: "missing" });
-            }
-            found => found?.bytes().await?,
-        };
+        let key = key(digest);
+        let bytes = self.0.read(digest).await?.ok_or_else(|| Damage::Missing.to::<T>(&key))?;
         if Digest::of(&bytes) != digest {
-            return Err(Error::Damaged { kind, key, state: "damaged: its checksum is wrong" });
+            return Err(Damage::Checksum.to::<T>(&key));
         }
-        format::decode(&bytes).map_err(|why| match why {
-            Unreadable::Newer(version) => Error::Newer { kind, key, version },
-            Unreadable::Malformed => Error::Damaged { kind, key, state: "malformed" },
-        })
+        format::decode(&bytes, &key)
+    }
+
+    /// Reads objects in order, a few ahead of the caller.
+    pub fn get_each<T: Format + Send + 'static>(
+        &self,
+        digests: &[Digest],
+    ) -> BoxStream<'static, Result<T, Error>> {
+        let reads = stream::iter(digests.to_vec()).zip(stream::repeat(self.clone()));
+        reads.map(|(digest, store)| async move { store.get(digest).await }).buffered(READS_AHEAD).boxed()
     }
 }
 
-fn key(digest: Digest) -> Path {
-    Path::from(format!("objects/{digest:.2}/{digest}"))
+/// The prefix of every object that is named by its content.
+pub const OBJECTS: &str = "objects";
+
+/// The key of the object that `digest` names.
+pub fn key(digest: Digest) -> Path {
+    Path::from(format!("{OBJECTS}/{digest:.2}/{digest}"))
 }

@@ -1,0 +1,246 @@
+//! Deleting objects, safely while jobs run.
+//!
+//! An object is named by its content, so one that is being deleted can be stored again at any moment. The
+//! unsafe order is: someone stores X; we delete X; they name X. So X is marked as doomed in the journal
+//! first, and stays marked until it is gone. Whoever would name X first takes a [`Permit`], under which marks
+//! neither come nor go, and checks that X is unmarked and there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use tokio::sync::{RwLock, RwLockReadGuard};
+use tonic::Status;
+use tutti_core::{Digest, TaskKey};
+use tutti_proto::v1;
+use tutti_store::{Backend, Dataset, OBJECTS, Store, TrainingSet, key};
+
+use crate::error::store_status;
+use crate::job::{Ensemble, JobId, Members, Training};
+use crate::ledger::{End, Event, Job, Ledger};
+use crate::plan;
+use crate::scheduler::Time;
+use crate::shell::Shell;
+
+const REQUESTS_AT_ONCE: usize = 32;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+/// Some stores keep times only to the second.
+const CLOCK_GRAIN: Duration = Duration::from_secs(1);
+
+pub(crate) struct Collector {
+    shell: Arc<Shell>,
+    backend: Backend,
+    marks: RwLock<()>,
+    /// Two sweeps at once could delete an object after the first had lifted its mark.
+    sweeping: tokio::sync::Mutex<()>,
+    /// When each attached client came. It may yet name whatever it has stored since.
+    attached: Mutex<Vec<std::sync::Weak<Time>>>,
+}
+
+/// Leave to make the ledger depend on objects.
+pub(crate) struct Permit<'a> {
+    collector: &'a Collector,
+    _marks: RwLockReadGuard<'a, ()>,
+}
+
+impl Permit<'_> {
+    /// Whether all of `digests` are stored, and will stay so.
+    pub async fn can_name(&self, digests: Vec<Digest>) -> Result<bool, Status> {
+        let Collector { shell, backend, .. } = self.collector;
+        if shell.peek(|scheduler, _| digests.iter().any(|digest| scheduler.ledger().doomed.contains(digest)))
+        {
+            return Ok(false);
+        }
+        let found = stream::iter(digests).map(|digest| async move { backend.has(&key(digest)).await });
+        found.buffer_unordered(REQUESTS_AT_ONCE).try_all(async |found| found).await.map_err(store_status)
+    }
+}
+
+impl Collector {
+    pub fn new(shell: Arc<Shell>, backend: Backend) -> Self {
+        Self {
+            shell,
+            backend,
+            marks: RwLock::default(),
+            sweeping: Default::default(),
+            attached: Mutex::default(),
+        }
+    }
+
+    pub async fn permit(&self) -> Permit<'_> {
+        Permit { collector: self, _marks: self.marks.read().await }
+    }
+
+    /// Spares whatever is stored from now on, for as long as the result is kept.
+    pub fn spare_uploads(&self) -> Arc<Time> {
+        let since = Arc::new(self.shell.now());
+        let mut attached = self.attached.lock().expect("no panic can happen under this lock");
+        attached.retain(|client| client.strong_count() > 0);
+        attached.push(Arc::downgrade(&since));
+        since
+    }
+
+    /// Deletes superseded checkpoints as they come.
+    pub async fn keep_sweeping(&self) {
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            if let Err(status) = self.sweep().await {
+                tracing::debug!(error = status.message(), "doomed objects stay for now");
+            }
+        }
+    }
+
+    /// Deletes the doomed objects. Their marks are in the journal first, so a coordinator that had been
+    /// replaced before it marked them deletes nothing.
+    pub async fn sweep(&self) -> Result<(), Status> {
+        let _alone = self.sweeping.lock().await;
+        let doomed = self.shell.read(|scheduler| Vec::from_iter(scheduler.ledger().doomed.clone())).await?;
+        if doomed.is_empty() {
+            return Ok(());
+        }
+        let deleted =
+            stream::iter(doomed.clone()).map(|digest| async move { self.backend.delete(&key(digest)).await });
+        deleted.buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await.map_err(store_status)?;
+        let _marks = self.marks.write().await;
+        self.shell.peek(|scheduler, _| scheduler.record(Event::Deleted(doomed)));
+        Ok(())
+    }
+
+    /// Deletes every object that nothing names, and that nobody may be about to.
+    pub async fn collect(&self) -> Result<v1::Collected, Status> {
+        let mut garbage = self.settled_objects().await.map_err(store_status)?;
+        {
+            let _marks = self.marks.write().await;
+            let roots = self.shell.commit(|scheduler, _| {
+                let (roots, jobs, tasks) = Roots::of(scheduler.ledger());
+                scheduler.record(Event::Forgotten(jobs, tasks));
+                roots
+            });
+            let live = roots.await?.reach(&Store::new(self.backend.clone())).await.map_err(store_status)?;
+            garbage.retain(|digest, _| !live.contains(digest));
+            self.shell
+                .peek(|scheduler, _| scheduler.record(Event::Doomed(garbage.keys().copied().collect())));
+        }
+        self.sweep().await?;
+        Ok(v1::Collected { objects: garbage.len() as u64, bytes: garbage.values().sum() })
+    }
+
+    /// The size of each object that was stored before any open lease or attached client began.
+    async fn settled_objects(&self) -> Result<BTreeMap<Digest, u64>, tutti_store::Error> {
+        // Objects carry the store's time, which need not be ours.
+        let (keys, clock) = (self.backend.keys(), Path::from("clock"));
+        keys.put(&clock, "".into()).await?;
+        let store_now = keys.head(&clock).await?.last_modified;
+        let clients = self.attached.lock().expect("no panic can happen under this lock").clone();
+        let busy_for = self.shell.peek(|scheduler, now| {
+            let starts =
+                clients.iter().filter_map(|client| Some(*client.upgrade()?)).chain(scheduler.oldest_lease());
+            now.saturating_sub(starts.min().unwrap_or(now))
+        });
+        let cutoff = store_now - (busy_for + CLOCK_GRAIN);
+        let settled = keys.list(Some(&OBJECTS.into())).try_filter_map(async |object| {
+            let digest = object.location.filename().and_then(|name| name.parse().ok());
+            Ok(digest.filter(|_| object.last_modified < cutoff).map(|digest| (digest, object.size)))
+        });
+        Ok(settled.try_collect().await?)
+    }
+}
+
+/// The objects that the ledger names.
+#[derive(Default)]
+struct Roots {
+    datasets: BTreeSet<Digest>,
+    training_sets: BTreeSet<Digest>,
+    /// Objects that name no others, or whose others may go.
+    leaves: BTreeSet<Digest>,
+}
+
+impl Roots {
+    /// The roots, once the jobs and tasks that are also given have been forgotten.
+    fn of(ledger: &Ledger) -> (Self, Vec<JobId>, Vec<TaskKey>) {
+        let mut roots = Self::default();
+        roots.datasets.extend(ledger.datasets.values());
+        roots.leaves.extend(ledger.removed.values());
+        ledger.ensembles.values().for_each(|ensemble| roots.add_ensemble(ensemble));
+
+        let (mut needless_jobs, mut needed) = (Vec::new(), BTreeSet::new());
+        for (&id, job) in &ledger.jobs {
+            match roots.add_job(ledger, job) {
+                Some(tasks) => needed.extend(tasks),
+                None => needless_jobs.push(id),
+            }
+        }
+        needed.extend(
+            ledger.unfinished.iter().filter(|(_, attempts)| attempts.holder.is_some()).map(|(key, _)| key),
+        );
+        for key in &needed {
+            let checkpoints =
+                ledger.unfinished.get(key).into_iter().flat_map(|attempts| &attempts.checkpoints);
+            roots
+                .leaves
+                .extend(checkpoints.map(|checkpoint| &checkpoint.digest).chain(ledger.results.get(key)));
+        }
+        let known = ledger.results.keys().chain(ledger.unfinished.keys());
+        (roots, needless_jobs, known.filter(|key| !needed.contains(key)).copied().collect())
+    }
+
+    /// The job's tasks, unless it was cancelled, or has finished with members that no ensemble has any more.
+    fn add_job(&mut self, ledger: &Ledger, job: &Job) -> Option<Vec<TaskKey>> {
+        let mut tasks = Vec::new();
+        let outcome = plan::advance(&job.spec, |key| {
+            tasks.push(key);
+            ledger.results.get(&key).copied()
+        });
+        match (&job.end, outcome) {
+            (Some(End::Cancelled), _) => return None,
+            (Some(End::Finished), Ok(outcome)) => {
+                ledger.ensembles.values().find(|named| named.members == outcome.ensemble.members)?;
+            }
+            _ => {
+                self.datasets.extend(job.spec.inputs.iter().map(|input| input.dataset.digest));
+                match &job.spec.members {
+                    Members::Train(training, _) => self.add_training(training),
+                    Members::Of(ensemble) => self.add_ensemble(ensemble),
+                }
+            }
+        }
+        Some(tasks)
+    }
+
+    fn add_ensemble(&mut self, ensemble: &Ensemble) {
+        self.add_training(&ensemble.training);
+        self.leaves.extend(&ensemble.members);
+        for set in &ensemble.calibration {
+            self.datasets.insert(set.dataset.digest);
+            self.leaves.insert(set.tally);
+        }
+    }
+
+    fn add_training(&mut self, training: &Training) {
+        self.datasets.insert(training.dataset.digest);
+        self.training_sets.insert(training.set);
+    }
+
+    /// The roots and all that they name. If one cannot be read, nothing may be deleted.
+    async fn reach(self, store: &Store) -> Result<BTreeSet<Digest>, tutti_store::Error> {
+        let mut live = self.leaves;
+        for digest in self.datasets {
+            live.insert(digest);
+            live.extend(contents(&store.get(digest).await?));
+        }
+        for digest in self.training_sets {
+            live.insert(digest);
+            live.extend(store.get::<TrainingSet>(digest).await?.shards);
+        }
+        Ok(live)
+    }
+}
+
+/// The objects that a dataset names.
+pub(crate) fn contents(dataset: &Dataset) -> BTreeSet<Digest> {
+    let shards = dataset.files.iter().flat_map(|file| &file.recording.pieces).map(|piece| piece.shard);
+    shards.chain(dataset.parts.iter().map(|&(part, _)| part)).collect()
+}

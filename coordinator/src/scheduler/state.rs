@@ -1,0 +1,151 @@
+//! What the scheduler knows besides the ledger. A restart rebuilds all of it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use tutti_core::{LeaseId, Precision, Task, TaskKey};
+
+use super::Time;
+use crate::job::JobId;
+use crate::ledger::WorkerId;
+use crate::plan::Planned;
+
+/// A job that has not ended, at its current stage.
+#[derive(Debug, Default)]
+pub(super) struct ActiveJob {
+    pub stage: &'static str,
+    /// The stage's tasks that nobody holds, the longest first.
+    pub waiting: BTreeSet<Rank>,
+    /// Those that are leased.
+    pub running: BTreeSet<TaskKey>,
+    /// The number of tasks in the stage, finished ones too.
+    pub tasks: usize,
+    /// The work in them.
+    pub work: u64,
+    pub later_work: u64,
+    /// The seconds of workers' time that it has had, counted from where its rivals stood when it came.
+    pub service: f64,
+}
+
+/// A task's place in a queue: the most work left first, then the first planned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    pub left: Reverse<u64>,
+    pub arrival: u64,
+    pub key: TaskKey,
+}
+
+/// A task without a result. Jobs that need the same task share it.
+#[derive(Debug)]
+pub(super) struct OpenTask {
+    pub planned: Planned,
+    pub arrival: u64,
+    pub jobs: BTreeSet<JobId>,
+    /// Steps done: by its holder's last word, or else at its checkpoint. Fixed while it waits.
+    pub done: u64,
+    pub holder: Option<WorkerId>,
+    /// The worker that the last round meant it for.
+    pub reserved: Option<WorkerId>,
+}
+
+impl OpenTask {
+    pub fn work_left(&self) -> u64 {
+        self.planned.steps.saturating_sub(self.done).saturating_mul(self.planned.step_work)
+    }
+
+    pub fn rank(&self) -> Rank {
+        Rank { left: Reverse(self.work_left()), arrival: self.arrival, key: self.planned.key }
+    }
+
+    /// Only training can stop half way. Other tasks are short, and run to their end.
+    pub fn can_yield(&self) -> bool {
+        matches!(self.planned.task, Task::Train { .. })
+    }
+}
+
+/// What a worker says of itself, with every call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkerInfo {
+    /// Its id.
+    pub id: WorkerId,
+    /// Its host and device.
+    pub place: String,
+    /// The device, in words.
+    pub device: String,
+    /// Whether it lives inside a command.
+    pub embedded: bool,
+    /// The version of its kernels.
+    pub numerics: u32,
+    /// What it can compute in, the fastest first.
+    pub precisions: Vec<Precision>,
+}
+
+impl WorkerInfo {
+    /// A worker known only from the journal, which can be given nothing until it calls.
+    pub(super) fn unheard(id: WorkerId) -> Self {
+        Self {
+            id,
+            place: String::new(),
+            device: String::new(),
+            embedded: false,
+            numerics: 0,
+            precisions: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Worker {
+    pub info: WorkerInfo,
+    pub arrival: u64,
+    pub seen: Time,
+    /// Work a second.
+    pub rate: Option<f64>,
+    pub lease: Option<Held>,
+    /// The task that the last round reserved for it.
+    pub next: Option<TaskKey>,
+    /// Failures since it last got anywhere.
+    pub strikes: u32,
+    pub aside_until: Time,
+    /// Whether an earlier embedded worker has the same device.
+    pub shadowed: bool,
+}
+
+impl Worker {
+    pub fn is_usable(&self, now: Time) -> bool {
+        !self.shadowed && self.aside_until <= now && !self.info.precisions.is_empty()
+    }
+
+    /// For ordering. One that has not been measured counts as the fastest, so that it soon is.
+    pub fn speed(&self) -> f64 {
+        self.rate.unwrap_or(f64::INFINITY)
+    }
+
+    /// Starts its clocks afresh.
+    pub fn renew(&mut self, now: Time) {
+        self.seen = now;
+        if let Some(lease) = &mut self.lease {
+            lease.moved = now;
+        }
+    }
+}
+
+/// An open lease.
+#[derive(Debug)]
+pub(super) struct Held {
+    pub id: LeaseId,
+    /// The job whose turn it was.
+    pub job: JobId,
+    pub granted: Time,
+    pub pulse: u64,
+    /// When the pulse last changed.
+    pub moved: Time,
+    /// Whether its slice is over.
+    pub yielding: bool,
+}
+
+impl Held {
+    pub fn new(id: LeaseId, job: JobId, now: Time) -> Self {
+        Self { id, job, granted: now, pulse: 0, moved: now, yielding: false }
+    }
+}

@@ -1,0 +1,306 @@
+//! The scheduler, driven by hand on a virtual clock.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use tutti_core::{Digest, Precision, Recipe, Task};
+use tutti_proto::v1::JobState;
+
+use super::leases::STALL;
+use super::*;
+use crate::job::{Input, JobSpec, Members, Purpose, Training, Version};
+use crate::ledger::{Checkpoint, End};
+
+/// A member has this many steps.
+const STEPS: u64 = 1010;
+
+fn spec(name: &str, members: u32) -> JobSpec {
+    let version = |name: &str| Version { name: name.into(), digest: Digest::of(name.as_bytes()) };
+    let [epochs, batch] = [100, 10].map(|count| NonZeroU32::new(count).unwrap());
+    let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
+    let training = Training { dataset: version(name), set: Digest::of(name.as_bytes()), clips: 100, recipe };
+    let parts = vec![(Digest::of(b"part 0"), 50), (Digest::of(b"part 1"), 20)];
+    JobSpec {
+        ensemble: name.parse().unwrap(),
+        members: Members::Train(training, members),
+        inputs: vec![Input { purpose: Purpose::Calibrate, dataset: version("held"), parts }],
+        precision: Precision::F32,
+        numerics: 1,
+    }
+}
+
+fn worker(name: &str) -> WorkerInfo {
+    let (id, place, device) = (WorkerId(name.into()), name.into(), "cpu".into());
+    WorkerInfo { id, place, device, embedded: false, numerics: 1, precisions: vec![Precision::F32] }
+}
+
+fn checkpoint(step: u64) -> Checkpoint {
+    Checkpoint { step, digest: Digest::of(&step.to_le_bytes()) }
+}
+
+fn failure(fault: Fault) -> Outcome {
+    Outcome::Failed(fault, "it broke".into(), vec!["last words".into()])
+}
+
+struct Bench {
+    scheduler: Scheduler,
+    now: Time,
+}
+
+impl Bench {
+    fn new(standing: bool) -> Self {
+        let now = Duration::from_secs(1000);
+        Self { scheduler: Scheduler::new(Ledger::default(), standing, now), now }
+    }
+
+    fn submit(&mut self, name: &str, members: u32, priority: i32) -> JobId {
+        self.scheduler.on_submit(spec(name, members), priority, self.now)
+    }
+
+    fn acquire(&mut self, worker: &WorkerInfo) -> Option<Lease> {
+        self.scheduler.on_acquire(worker, self.now);
+        self.scheduler.lease_of(&worker.id)
+    }
+
+    fn report(&mut self, worker: &WorkerInfo, lease: &Lease, outcome: Outcome) -> Verdict {
+        self.scheduler.on_report(worker, lease.id, outcome, self.now)
+    }
+
+    fn verdict(&self, worker: &WorkerInfo, lease: &Lease) -> Verdict {
+        self.scheduler.verdict(&worker.id, lease.id)
+    }
+
+    /// Lets time pass, while the `alive` call at each tick and get nowhere.
+    fn wait(&mut self, time: Duration, alive: &[&WorkerInfo]) {
+        for _ in 0..time.div_duration_f64(TICK) as u32 {
+            self.now += TICK;
+            for worker in alive {
+                self.scheduler.on_acquire(worker, self.now);
+            }
+            self.scheduler.on_tick(self.now);
+        }
+    }
+
+    fn beat(&mut self, worker: &WorkerInfo, lease: &Lease, steps_done: u64, steps_per_second: f64) {
+        let beat = Beat { steps_done, steps_per_second: Some(steps_per_second), pulse: steps_done };
+        self.scheduler.on_heartbeat(worker, lease.id, beat, self.now);
+    }
+
+    /// Has `worker` finish all that it is given, and lists that.
+    fn work_off(&mut self, worker: &WorkerInfo) -> Vec<Task> {
+        std::iter::from_fn(|| {
+            let lease = self.acquire(worker)?;
+            self.report(worker, &lease, Outcome::Finished(lease.id.task.0));
+            Some(lease.task)
+        })
+        .collect()
+    }
+
+    fn restart(&mut self) {
+        self.scheduler = Scheduler::new(self.scheduler.ledger.clone(), self.scheduler.standing, self.now);
+    }
+
+    fn state(&self, job: JobId) -> JobState {
+        self.scheduler.job_view(job).unwrap().state()
+    }
+
+    fn waiting(&self, job: JobId) -> String {
+        self.scheduler.job_view(job).unwrap().progress.unwrap().waiting.unwrap()
+    }
+}
+
+#[test]
+fn a_job_trains_then_infers_then_tallies_and_names_its_ensemble() {
+    let mut bench = Bench::new(true);
+    let job = bench.submit("songs", 2, 0);
+    let kinds: Vec<_> =
+        bench.work_off(&worker("a")).iter().map(|task| task.to_string()[..5].to_owned()).collect();
+    assert_eq!(kinds, ["train", "train", "infer", "infer", "tally"]);
+    assert_eq!(bench.state(job), JobState::Finished);
+    let ensemble = &bench.scheduler.ledger.ensembles[&"songs".parse().unwrap()];
+    assert_eq!((ensemble.members.len(), ensemble.calibration[0].dataset.name.as_str()), (2, "held"));
+}
+
+#[test]
+fn finished_work_is_never_done_again() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    let first = bench.submit("songs", 21, 0);
+    bench.work_off(&a);
+    assert_eq!(bench.submit("songs", 21, 0), first);
+    assert_eq!((bench.state(first), bench.work_off(&a).len()), (JobState::Finished, 0));
+    bench.submit("songs", 25, 0);
+    assert_eq!(Vec::from_iter(bench.work_off(&a).iter().filter_map(Task::member)), [21, 22, 23, 24]);
+}
+
+#[test]
+fn result_from_an_expired_lease_is_ignored() {
+    let (mut bench, a, b) = (Bench::new(true), worker("a"), worker("b"));
+    bench.submit("songs", 1, 0);
+    let stale = bench.acquire(&a).unwrap();
+    bench.report(&a, &stale, Outcome::Checkpointed(checkpoint(7)));
+    bench.wait(TERM + TICK, &[&b]);
+    let fresh = bench.acquire(&b).unwrap();
+    assert_eq!((fresh.id.attempt, fresh.checkpoint), (2, Some(checkpoint(7))));
+    for outcome in [Outcome::Checkpointed(checkpoint(9)), Outcome::Finished(Digest::of(b"late"))] {
+        assert_eq!(bench.report(&a, &stale, outcome), Verdict::Stop);
+    }
+    assert!(bench.scheduler.ledger.results.is_empty());
+    assert_eq!(bench.acquire(&b), Some(fresh));
+}
+
+#[test]
+fn the_last_two_checkpoints_are_kept_and_a_damaged_one_gives_way() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    for step in [1, 2, 3, 2] {
+        bench.report(&a, &lease, Outcome::Checkpointed(checkpoint(step)));
+    }
+    assert_eq!(bench.scheduler.ledger.doomed, [checkpoint(1).digest].into());
+    bench.report(&a, &lease, Outcome::DamagedCheckpoint);
+    assert_eq!(bench.acquire(&a).unwrap().checkpoint, Some(checkpoint(2)));
+    bench.work_off(&a);
+    assert_eq!(bench.scheduler.ledger.doomed, [1, 2, 3].map(|step| checkpoint(step).digest).into());
+}
+
+#[test]
+fn a_failed_task_goes_to_another_worker_and_fails_its_job_at_the_third_try() {
+    let (mut bench, a, b) = (Bench::new(true), worker("a"), worker("b"));
+    bench.wait(TICK, &[&a, &b]);
+    let job = bench.submit("songs", 1, 0);
+    for (next, other) in [(&a, &b), (&b, &a), (&a, &b)] {
+        assert_eq!((bench.state(job), bench.acquire(other)), (JobState::Running, None));
+        let lease = bench.acquire(next).unwrap();
+        bench.report(next, &lease, failure(Fault::Attempt));
+    }
+    assert_eq!(bench.state(job), JobState::Failed);
+    let failures = bench.scheduler.job_status(job).unwrap().failures;
+    assert_eq!((failures.len(), failures[2].log[0].as_str()), (3, "last words"));
+    assert!(bench.scheduler.ledger.ensembles.is_empty());
+}
+
+#[test]
+fn a_member_that_diverges_fails_its_job_at_once() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    let job = bench.submit("songs", 3, 0);
+    let lease = bench.acquire(&a).unwrap();
+    bench.report(&a, &lease, failure(Fault::Task));
+    let end = End::Failed("could not train member 0: it broke".into());
+    assert_eq!((&bench.scheduler.ledger.jobs[&job].end, bench.scheduler.tasks.len()), (&Some(end), 0));
+}
+
+#[test]
+fn a_worker_that_fails_everything_is_set_aside_and_a_store_outage_costs_no_retry() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    let job = bench.submit("songs", 1, 0);
+    for _ in 0..3 {
+        let lease = bench.acquire(&a).unwrap();
+        bench.report(&a, &lease, failure(Fault::Store));
+    }
+    assert_eq!((bench.acquire(&a), bench.state(job)), (None, JobState::Running));
+    assert!(bench.waiting(job).contains("set aside"));
+    bench.wait(Duration::from_secs(30), &[&a]);
+    let lease = bench.acquire(&a).unwrap();
+    assert_eq!(bench.scheduler.ledger.unfinished[&lease.id.task].spent, 0);
+}
+
+#[test]
+fn a_worker_that_beats_but_gets_nowhere_loses_its_lease() {
+    let (mut bench, a, b) = (Bench::new(true), worker("a"), worker("b"));
+    bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    bench.wait(STALL, &[&a, &b]);
+    assert_eq!(bench.verdict(&a, &lease), Verdict::Continue);
+    bench.wait(TICK, &[&a, &b]);
+    assert_eq!(
+        (bench.verdict(&a, &lease), bench.acquire(&b).unwrap().id.task),
+        (Verdict::Stop, lease.id.task)
+    );
+}
+
+#[test]
+fn a_lease_survives_a_restart_or_a_pause_of_the_coordinator() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    bench.submit("songs", 2, 0);
+    let lease = bench.acquire(&a).unwrap();
+    bench.now += TERM * 10;
+    bench.wait(TERM, &[]);
+    bench.restart();
+    bench.wait(TERM, &[]);
+    assert_eq!(bench.acquire(&a), Some(lease));
+}
+
+#[test]
+fn an_embedded_coordinator_runs_only_watched_jobs_and_frees_its_predecessors_leases() {
+    let embedded = |name| WorkerInfo { embedded: true, place: "laptop/cpu".into(), ..worker(name) };
+    let (mut bench, a, b, c) = (Bench::new(false), embedded("a"), embedded("b"), embedded("c"));
+    let job = bench.submit("songs", 2, 0);
+    assert_eq!((bench.acquire(&a), bench.state(job)), (None, JobState::Interrupted));
+    bench.scheduler.on_watch(job, bench.now);
+    let first = bench.acquire(&a).unwrap();
+    assert_eq!(bench.acquire(&b), None, "it would share a's cores");
+
+    bench.restart();
+    bench.scheduler.on_watch(job, bench.now);
+    let second = bench.acquire(&c).unwrap();
+    assert_eq!(second.id.task, first.id.task);
+    bench.scheduler.on_unwatch(job, bench.now);
+    assert_eq!(bench.verdict(&c, &second), Verdict::Yield);
+}
+
+#[test]
+fn a_new_job_takes_the_only_worker_unless_its_priority_is_lower() {
+    for (priority, verdict) in [(-1, Verdict::Continue), (0, Verdict::Yield), (1, Verdict::Yield)] {
+        let (mut bench, a) = (Bench::new(true), worker("a"));
+        bench.submit("long", 21, 0);
+        let lease = bench.acquire(&a).unwrap();
+        bench.beat(&a, &lease, 5, 0.1);
+        bench.wait(Duration::from_secs(100), &[&a]);
+        assert_eq!(bench.verdict(&a, &lease), Verdict::Continue, "a lone worker does not take turns");
+        let short = bench.submit("short", 1, priority);
+        bench.wait(Duration::from_secs(2), &[&a]);
+        assert_eq!(bench.verdict(&a, &lease), verdict);
+        bench.report(&a, &lease, Outcome::Released);
+        assert_eq!(bench.acquire(&a).unwrap().job == short, verdict == Verdict::Yield);
+    }
+}
+
+#[test]
+fn the_fastest_worker_gets_the_member_with_most_left() {
+    let (mut bench, fast, slow) = (Bench::new(true), worker("fast"), worker("slow"));
+    bench.submit("songs", 2, 0);
+    let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
+    bench.beat(&fast, &ahead, STEPS / 2, 10.0);
+    bench.beat(&slow, &behind, STEPS / 10, 2.0);
+    bench.wait(Duration::from_secs(2), &[&fast, &slow]);
+    assert_eq!([bench.verdict(&fast, &ahead), bench.verdict(&slow, &behind)], [Verdict::Yield; 2]);
+    bench.report(&fast, &ahead, Outcome::Released);
+    assert_eq!(bench.acquire(&fast), None, "it waits for the one that is behind");
+    bench.report(&slow, &behind, Outcome::Released);
+    assert_eq!(
+        [&fast, &slow].map(|worker| bench.acquire(worker).unwrap().id.task),
+        [behind.id.task, ahead.id.task]
+    );
+}
+
+#[test]
+fn a_waiting_job_says_why() {
+    let mut bench = Bench::new(true);
+    let job = bench.submit("songs", 1, 0);
+    assert_eq!(bench.waiting(job), "no worker has joined");
+    assert_eq!(bench.acquire(&WorkerInfo { precisions: vec![Precision::Bf16], ..worker("a") }), None);
+    assert_eq!(bench.waiting(job), "no worker can compute in f32");
+}
+
+#[test]
+fn a_cancelled_job_keeps_its_checkpoint_for_when_it_is_resumed() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    let job = bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    bench.scheduler.on_cancel(job, bench.now);
+    assert_eq!(bench.report(&a, &lease, Outcome::Checkpointed(checkpoint(7))), Verdict::Yield);
+    bench.report(&a, &lease, Outcome::Released);
+    assert_eq!((bench.acquire(&a), bench.state(job)), (None, JobState::Cancelled));
+    bench.scheduler.on_resume(job, bench.now);
+    assert_eq!(bench.acquire(&a).unwrap().checkpoint, Some(checkpoint(7)));
+}

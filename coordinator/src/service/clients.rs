@@ -1,0 +1,215 @@
+//! The calls of clients.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use tokio::time::timeout;
+use tonic::{Request, Response, Status};
+use tutti_core::{Digest, Name};
+use tutti_proto::v1::coordinator_server::Coordinator;
+use tutti_proto::{parse, v1};
+use tutti_store::Dataset;
+
+use super::{Answer, Replies, Service, results};
+use crate::collect::contents;
+use crate::error::store_status;
+use crate::job::JobId;
+use crate::ledger::Event;
+use crate::resolve::{Resolver, named};
+use crate::scheduler::{Scheduler, TICK, Time};
+use crate::shell::Shell;
+
+#[tonic::async_trait]
+impl Coordinator for Service {
+    type AttachStream = Replies<v1::Greeting>;
+    type WatchStream = Replies<v1::Job>;
+
+    async fn attach(&self, _: Request<v1::Empty>) -> Answer<Self::AttachStream> {
+        let (shell, spared) = (self.shell.clone(), self.collector.spare_uploads());
+        let end = async move {
+            shell.closed().await;
+            drop(spared);
+        };
+        Ok(Response::new(
+            stream::iter([Ok(self.greeting.clone())]).chain(stream::pending()).take_until(end).boxed(),
+        ))
+    }
+
+    async fn get_catalog(&self, _: Request<v1::Empty>) -> Answer<v1::Catalog> {
+        let versions = |names: &BTreeMap<Name, Digest>| {
+            names
+                .iter()
+                .map(|(name, digest)| v1::Version { name: name.to_string(), digest: digest.to_string() })
+                .collect()
+        };
+        let catalog = self.shell.read(|scheduler| {
+            let ledger = scheduler.ledger();
+            let ensembles =
+                ledger.ensembles.iter().map(|(name, ensemble)| results::ensemble(name, ensemble)).collect();
+            v1::Catalog {
+                datasets: versions(&ledger.datasets),
+                ensembles,
+                removed: versions(&ledger.removed),
+            }
+        });
+        catalog.await.map(Response::new)
+    }
+
+    async fn name_dataset(&self, request: Request<v1::DatasetNaming>) -> Answer<v1::Empty> {
+        let request = request.into_inner();
+        let name: Name = parse(&request.name)?;
+        let [new, old] =
+            [request.digest, request.replaces].map(|text| text.as_deref().map(parse::<Digest>).transpose());
+        let (new, old) = (new?, old?);
+        let permit = self.collector.permit().await;
+        let event = match (new, old) {
+            (Some(digest), _) => {
+                let collected =
+                    || Status::aborted(format!("audio of {name} was collected before it had a name"));
+                if !permit.can_name(vec![digest]).await? {
+                    return Err(collected());
+                }
+                let dataset = self.store.get(digest).await.map_err(store_status)?;
+                if !permit.can_name(contents(&dataset).into_iter().collect()).await? {
+                    return Err(collected());
+                }
+                Event::DatasetNamed(name.clone(), digest)
+            }
+            (None, Some(digest)) => {
+                // If it cannot be read, it may have labels; and one must be able to remove a damaged dataset.
+                let last = self.store.get::<Dataset>(digest).await;
+                Event::DatasetRemoved(name.clone(), !last.is_ok_and(|dataset| dataset.imported.is_empty()))
+            }
+            (None, None) => return Err(Status::invalid_argument("digest or replaces must be given")),
+        };
+        let renamed =
+            self.shell.commit(|scheduler, _| match scheduler.ledger().datasets.get(&name).copied() {
+                current if current == new => Ok(()),
+                current if current == old => {
+                    scheduler.record(event);
+                    Ok(())
+                }
+                _ => Err(Status::aborted(format!("another command changed the dataset {name} meanwhile"))),
+            });
+        renamed.await?.map(done)
+    }
+
+    async fn remove_ensemble(&self, request: Request<v1::EnsembleRef>) -> Answer<v1::Empty> {
+        let name: Name = parse(&request.get_ref().name)?;
+        let removed = self.shell.commit(|scheduler, _| {
+            named(&scheduler.ledger().ensembles, "ensemble", &name)?;
+            scheduler.record(Event::EnsembleRemoved(name));
+            Ok(())
+        });
+        removed.await?.map(done)
+    }
+
+    async fn submit(&self, request: Request<v1::JobRequest>) -> Answer<v1::Submitted> {
+        let request = request.into_inner();
+        let permit = self.collector.permit().await;
+        let resolver =
+            self.shell.read(|scheduler| Resolver::new(scheduler, self.store.clone(), self.numerics)).await?;
+        let (spec, resolved) = resolver.resolve(&request).await?;
+        if !permit.can_name(resolved.stored).await? {
+            return Err(Status::unavailable("an earlier copy of the training set is being collected"));
+        }
+        let id = self.shell.commit(|scheduler, now| scheduler.on_submit(spec, request.priority, now)).await?;
+        Ok(Response::new(v1::Submitted { id: id.to_string(), notes: resolved.notes }))
+    }
+
+    async fn watch(&self, request: Request<v1::JobRef>) -> Answer<Self::WatchStream> {
+        let watcher = Watcher::new(self.shell.clone(), parse(&request.get_ref().id)?);
+        let updates = stream::try_unfold((watcher, None), |(watcher, last)| async move {
+            let job = watcher.after(last).await?;
+            Ok(job.map(|job| (job.state(), job)).map(|(state, job)| (job, (watcher, Some(state)))))
+        });
+        Ok(Response::new(updates.boxed()))
+    }
+
+    async fn get_result(&self, request: Request<v1::JobRef>) -> Answer<v1::JobResult> {
+        results::of_job(self, parse(&request.get_ref().id)?).await.map(Response::new)
+    }
+
+    async fn cancel(&self, request: Request<v1::JobRef>) -> Answer<v1::Empty> {
+        self.change_job(request.get_ref(), Scheduler::on_cancel).await
+    }
+
+    async fn resume(&self, request: Request<v1::JobRef>) -> Answer<v1::Empty> {
+        self.change_job(request.get_ref(), Scheduler::on_resume).await
+    }
+
+    async fn get_status(&self, request: Request<v1::JobRef>) -> Answer<v1::Status> {
+        let id = Some(request.get_ref().id.as_str()).filter(|id| !id.is_empty()).map(parse).transpose()?;
+        // Not `read`: operators need this most when the store is away.
+        let status = self.shell.peek(|scheduler, _| match id {
+            Some(id) => scheduler.job_status(id).ok_or_else(|| no_such_job(id)),
+            None => Ok(scheduler.status()),
+        });
+        status.map(Response::new)
+    }
+
+    async fn collect(&self, _: Request<v1::Empty>) -> Answer<v1::Collected> {
+        // In a task of its own, so that a client that goes away cannot stop a sweep half way.
+        let collector = self.collector.clone();
+        let collected = tokio::spawn(async move { collector.collect().await }).await;
+        collected.map_err(|panic| Status::failed_precondition(panic.to_string()))?.map(Response::new)
+    }
+}
+
+impl Service {
+    async fn change_job(
+        &self,
+        job: &v1::JobRef,
+        change: fn(&mut Scheduler, JobId, Time),
+    ) -> Answer<v1::Empty> {
+        let id = parse(&job.id)?;
+        let changed = self.shell.commit(|scheduler, now| {
+            change(scheduler, id, now);
+            scheduler.ledger().jobs.contains_key(&id)
+        });
+        changed.await?.then_some(()).ok_or_else(|| no_such_job(id)).map(done)
+    }
+}
+
+fn done((): ()) -> Response<v1::Empty> {
+    Response::new(v1::Empty {})
+}
+
+pub(super) fn no_such_job(id: JobId) -> Status {
+    Status::not_found(format!("there is no job {id}; `tutti status` lists them"))
+}
+
+/// Counts as watching a job until it is dropped.
+struct Watcher {
+    shell: Arc<Shell>,
+    job: JobId,
+}
+
+impl Watcher {
+    fn new(shell: Arc<Shell>, job: JobId) -> Self {
+        shell.peek(|scheduler, now| scheduler.on_watch(job, now));
+        Self { shell, job }
+    }
+
+    /// The update that follows one in state `last`, if any does.
+    async fn after(&self, last: Option<v1::JobState>) -> Result<Option<v1::Job>, Status> {
+        let ended = self.shell.job_ended.notified();
+        let is_open = |scheduler: &mut Scheduler, _| {
+            scheduler.ledger().jobs.get(&self.job).is_some_and(|job| job.end.is_none())
+        };
+        match last {
+            Some(v1::JobState::Running) if self.shell.peek(is_open) => drop(timeout(TICK, ended).await),
+            Some(v1::JobState::Running) | None => {}
+            Some(_) => return Ok(None),
+        }
+        let job = self.shell.read(|scheduler| scheduler.job_view(self.job)).await?;
+        job.map(Some).ok_or_else(|| no_such_job(self.job))
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.shell.peek(|scheduler, now| scheduler.on_unwatch(self.job, now));
+    }
+}

@@ -1,0 +1,341 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tutti_core::Name;
+
+const DATASET_HELP: &str = "A DATASET is a stored name, a path, or NAME=PATH. A path is a folder of audio \
+    (unlabelled, or labelled by class subfolders or .lab files), a CSV of path,label[,start,end,group], or one \
+    audio file.";
+
+/// Tells how accurate an audio classifier is on data that nobody has labelled, and which clips to label next.
+#[derive(Parser)]
+#[command(version, after_help = DATASET_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Do the whole job on small synthesised sets, in a minute or two
+    Demo {
+        /// Where the audio and the results go
+        #[arg(long, value_name = "DIR", default_value = "tutti-demo")]
+        out: PathBuf,
+    },
+    /// Train, calibrate and estimate, and write the report, predictions and queues
+    #[command(after_help = DATASET_HELP)]
+    Run(Run),
+    /// Train an ensemble, and calibrate it on its validation set
+    #[command(after_help = DATASET_HELP)]
+    Train {
+        /// What to call the ensemble
+        name: Name,
+        /// The labelled dataset to train on
+        #[arg(long, value_name = "DATASET")]
+        train: String,
+        #[command(flatten)]
+        training: Training,
+        #[command(flatten)]
+        detach: Detach,
+    },
+    /// Fit an ensemble's estimate on more labelled datasets
+    #[command(after_help = DATASET_HELP)]
+    Calibrate {
+        /// The ensemble
+        name: Name,
+        /// Labelled datasets that it was not trained on
+        #[arg(required = true, value_name = "DATASET")]
+        datasets: Vec<String>,
+        #[command(flatten)]
+        detach: Detach,
+    },
+    /// Estimate an ensemble's accuracy on datasets
+    #[command(after_help = DATASET_HELP)]
+    Estimate {
+        /// The ensemble
+        name: Name,
+        /// The datasets
+        #[arg(required = true, value_name = "DATASET")]
+        datasets: Vec<String>,
+        #[command(flatten)]
+        detach: Detach,
+    },
+    /// Write each clip's class, votes and probability as CSV
+    #[command(after_help = DATASET_HELP)]
+    Predict(Listing),
+    /// Write the clips most worth labelling as CSV
+    #[command(after_help = DATASET_HELP)]
+    Queue {
+        #[command(flatten)]
+        listing: Listing,
+        #[command(flatten)]
+        queue: Queue,
+    },
+    /// Add, inspect and label datasets
+    #[command(subcommand)]
+    Dataset(DatasetCommand),
+    /// Inspect, export and remove ensembles
+    #[command(subcommand)]
+    Ensemble(EnsembleCommand),
+    /// Watch, cancel and resume jobs
+    #[command(subcommand)]
+    Job(JobCommand),
+    /// Show the jobs and workers, or one job's tasks and failed attempts
+    Status {
+        /// A job's id
+        job: Option<String>,
+    },
+    /// Delete the stored objects that nothing names
+    Gc,
+    /// Serve the store to workers and clients on other machines
+    Coordinator(Serve),
+    /// Work for a coordinator, on every GPU here or else on the CPU
+    Worker,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The labelled dataset to train on
+    #[arg(long, value_name = "DATASET", required_unless_present = "ensemble")]
+    pub train: Option<String>,
+    /// What to call the new ensemble [default: the training set's name]
+    #[arg(long)]
+    pub name: Option<Name>,
+    /// Use this ensemble in place of training one
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["train", "name", "Training"])]
+    pub ensemble: Option<Name>,
+    /// The datasets to estimate
+    #[arg(long, value_name = "DATASET", num_args = 1.., required_unless_present = "train")]
+    pub estimate: Vec<String>,
+    /// The folder or bucket prefix for the results
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub out: String,
+    #[command(flatten)]
+    pub training: Training,
+    #[command(flatten)]
+    pub queue: Queue,
+    #[command(flatten)]
+    pub detach: Detach,
+}
+
+#[derive(Args, Default)]
+pub struct Training {
+    /// A labelled dataset to calibrate on [default: recordings held out of the training set]
+    #[arg(long, value_name = "DATASET")]
+    pub validation: Option<String>,
+    /// Networks in the ensemble [default: 21]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub members: Option<u32>,
+    /// Passes over the training set [default: 200]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub epochs: Option<u32>,
+    /// Clips in a step [default: 150]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub batch: Option<u32>,
+    /// The root of all randomness [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Detach {
+    /// Leave the job with a standing coordinator and return; repeat the command later for its results
+    #[arg(long)]
+    pub detach: bool,
+}
+
+#[derive(Args)]
+pub struct Listing {
+    /// The ensemble
+    pub name: Name,
+    /// The dataset
+    pub dataset: String,
+    /// The file or object to write [default: stdout]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<String>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Queue {
+    /// The most clips in a queue
+    #[arg(short = 'n', value_name = "N", default_value_t = Self::LENGTH)]
+    pub length: usize,
+    /// Queue clips that have a label too, to have those labels checked
+    #[arg(long)]
+    pub include_labelled: bool,
+}
+
+impl Queue {
+    pub const LENGTH: usize = 200;
+}
+
+#[derive(Subcommand)]
+pub enum DatasetCommand {
+    /// Read a source into the store, or read again what changed in it
+    Add {
+        /// What to call it
+        name: Name,
+        /// A folder, a CSV of path,label[,start,end,group], or an audio file
+        source: String,
+        /// Ignore its labels, and do not take its subfolders for classes
+        #[arg(long)]
+        unlabelled: bool,
+    },
+    /// List the datasets
+    List,
+    /// Show a dataset's classes and skipped files
+    Show {
+        /// The dataset
+        name: Name,
+    },
+    /// Remove a dataset's name. Its imported labels come back if the name is added again
+    Remove {
+        /// The dataset
+        name: Name,
+    },
+    /// Take in the labels of a filled-in queue
+    ImportLabels {
+        /// The dataset that was queued
+        dataset: String,
+        /// A CSV with the columns clip and label
+        file: PathBuf,
+    },
+    /// Write every labelled clip as CSV
+    ExportLabels {
+        /// The dataset
+        name: Name,
+        /// The file or object to write [default: stdout]
+        #[arg(long, value_name = "FILE")]
+        out: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum EnsembleCommand {
+    /// List the ensembles
+    List,
+    /// Show an ensemble's recipe, calibration sets and members
+    Show {
+        /// The ensemble
+        name: Name,
+    },
+    /// Write each member as safetensors, for PyTorch
+    Export {
+        /// The ensemble
+        name: Name,
+        /// The folder or bucket prefix
+        dir: String,
+    },
+    /// Remove an ensemble's name
+    Remove {
+        /// The ensemble
+        name: Name,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum JobCommand {
+    /// Follow a job to its end, and show its estimates
+    Watch {
+        /// The job's id
+        job: String,
+    },
+    /// Stop a job, keeping its checkpoints
+    Cancel {
+        /// The job's id
+        job: String,
+    },
+    /// Go on with a job that was interrupted, cancelled or failed
+    Resume {
+        /// The job's id
+        job: String,
+        #[command(flatten)]
+        detach: Detach,
+    },
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Where to listen [default: 0.0.0.0:7171]
+    #[arg(long, value_name = "IP:PORT")]
+    pub listen: Option<String>,
+    /// The address to put in the join string [default: this machine's name and that port]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub advertise: Option<String>,
+    /// A certificate chain in PEM, in place of the generated one
+    #[arg(long, value_name = "FILE")]
+    pub certificate: Option<String>,
+    /// Its key, in PEM
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<String>,
+}
+
+/// Settings that any command takes. Each can also be set in `tutti.toml`, or as a `TUTTI_*` variable.
+#[derive(Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Global {
+    /// A folder, or an s3://, gs:// or az:// prefix [default: .tutti]
+    #[arg(long, global = true, value_name = "URL")]
+    store: Option<String>,
+    /// The join string of a running coordinator
+    #[arg(long, global = true, value_name = "STRING")]
+    join: Option<String>,
+    /// A file with the join string: `coordinator` writes it, and other commands read it
+    #[arg(long, global = true, value_name = "FILE")]
+    join_file: Option<String>,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// auto, cpu, cuda or cuda:N [default: auto]
+    #[arg(long, global = true)]
+    device: Option<String>,
+    /// auto, f32 or bf16 [default: auto]
+    #[arg(long, global = true)]
+    precision: Option<String>,
+    /// A job of higher priority is served first [default: 0]
+    #[arg(long, global = true, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// error, warn, info or debug [default: info]
+    #[arg(long, global = true, value_name = "LEVEL")]
+    log: Option<String>,
+    /// text or json [default: text]
+    #[arg(long, global = true, value_name = "FORMAT")]
+    log_format: Option<String>,
+}
+
+impl Cli {
+    /// The settings that were given as flags, by key.
+    pub fn flags(&self) -> Vec<(&'static str, String)> {
+        let mut flags = Vec::new();
+        macro_rules! take {
+            ($from:expr => $($key:ident),*) => {{
+                $(flags.extend($from.$key.as_ref().map(|value| (stringify!($key), value.to_string())));)*
+            }};
+        }
+        take!(self.global => store, join, join_file, device, precision, priority, log, log_format);
+        match &self.command {
+            Command::Run(Run { training, .. }) | Command::Train { training, .. } => {
+                take!(training => members, epochs, batch, seed);
+            }
+            Command::Coordinator(serve) => take!(serve => listen, advertise, certificate, key),
+            _ => {}
+        }
+        flags.extend(self.global.json.then(|| ("json", true.to_string())));
+        flags
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,105 @@
+//! `tutti coordinator` and `tutti worker`.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use tracing::{info, warn};
+use tutti_coordinator::{Coordinator, Replayed, Role};
+use tutti_core::settings::Settings;
+use tutti_proto::Connection;
+use tutti_store::Store;
+use tutti_worker::{Device, DiskCache, Worker};
+
+use crate::error::{Error, Result};
+use crate::print;
+use crate::session::greet;
+use crate::signals::stop_asked;
+use crate::wiring::{self, Home, Working};
+
+pub async fn coordinator(settings: &Settings) -> Result<()> {
+    let home = Home::open(settings)?;
+    let identity = match (&settings.certificate, &settings.key) {
+        (Some(certificate), Some(key)) => home.identity(settings)?.with_certificate(certificate, key)?,
+        (None, None) => home.identity(settings)?,
+        _ => return Err(Error::mistake("--certificate and --key go together")),
+    };
+    let options = home
+        .options(Role::Standing { listen: settings.listen, advertise: settings.advertise.clone() }, identity);
+    let mut coordinator = loop {
+        match Replayed::read(&home.backend).await?.start(options.clone()).await {
+            Err(tutti_coordinator::Error::Replaced) => {}
+            started => break started?,
+        }
+    };
+    let stop = stop_asked();
+    info!(store = options.store, address = coordinator.join().address, "serving");
+    hand_out_join_string(settings, &coordinator)?;
+    tokio::select! {
+        stopped = coordinator.stopped() => return Ok(stopped?),
+        () = stop => {}
+    }
+    info!("stopping; jobs go on when a coordinator is next started on this store");
+    coordinator.resign().await;
+    Ok(())
+}
+
+/// The join string is a secret, so it never goes where a log collector could read it.
+fn hand_out_join_string(settings: &Settings, coordinator: &Coordinator) -> Result<()> {
+    let join = coordinator.join().reveal();
+    match &settings.join_file {
+        Some(file) => write_private(file, &format!("{join}\n"))
+            .map_err(|cause| Error::mistake(format!("cannot write {}: {cause}", file.display()))),
+        None if std::io::stdout().is_terminal() => {
+            let text = format!("On each machine, run:\n\n  TUTTI_JOIN={join} tutti worker");
+            print::result(settings, &serde_json::json!({ "join": join }), &text)
+        }
+        None => {
+            warn!("the join string is shown only on a terminal; --join-file FILE writes it to a file");
+            Ok(())
+        }
+    }
+}
+
+/// The file appears whole, with mode 0600.
+fn write_private(file: &Path, text: &str) -> std::io::Result<()> {
+    let file = std::path::absolute(file)?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+pub async fn worker(settings: &Settings) -> Result<()> {
+    let mut stop = std::pin::pin!(stop_asked());
+    let join = wiring::join(settings)?;
+    let join = join.ok_or_else(|| {
+        Error::mistake("a worker needs --join, --join-file or TUTTI_JOIN, from `tutti coordinator`")
+    })?;
+    let (devices, connection) = (Device::open(settings.device)?, Connection::new(&join)?);
+    let (greeting, _) = tokio::select! {
+        greeted = greet(&connection, Duration::MAX) => greeted?,
+        () = &mut stop => return Err(Error::Drained),
+    };
+    for device in &devices {
+        info!(coordinator = join.address, "working on {}", device.engine);
+    }
+    let store = wiring::joined_store(settings, &connection, &greeting);
+    let cached = match settings.cache.clone().or_else(|| wiring::user_folder("XDG_CACHE_HOME", ".cache")) {
+        Some(folder) => {
+            let limit = u64::from(settings.cache_gigabytes) * 1_000_000_000;
+            Store::new(DiskCache { distant: store.clone(), folder, limit })
+        }
+        None => store.clone(),
+    };
+    let checkpoint_every = Duration::from_secs(settings.checkpoint_seconds.into());
+    let mut working =
+        Working::start(Worker { connection, store, cached, devices, embedded: false, checkpoint_every });
+    tokio::select! {
+        error = working.failed() => return Err(error),
+        () = stop => {}
+    }
+    info!("checkpointing, and handing back leases");
+    working.drain().await;
+    Err(Error::Drained)
+}

@@ -1,0 +1,117 @@
+//! `tutti ensemble`.
+
+use futures::TryStreamExt;
+use serde_json::{Value, json};
+use tutti_core::{Name, Recipe};
+use tutti_proto::{digests, parse, required, unknown, v1};
+use tutti_store::{Member, TrainingSet};
+
+use crate::args::EnsembleCommand;
+use crate::error::Result;
+use crate::outputs::Folder;
+use crate::print::{self, count, table};
+use crate::session::Session;
+
+pub async fn perform(session: &mut Session, command: EnsembleCommand) -> Result<()> {
+    match command {
+        EnsembleCommand::List => list(session).await,
+        EnsembleCommand::Show { name } => show(session, &name).await,
+        EnsembleCommand::Export { name, dir } => export(session, &name, &dir).await,
+        EnsembleCommand::Remove { name } => {
+            session
+                .call(async |mut client| {
+                    client.remove_ensemble(v1::EnsembleRef { name: name.to_string() }).await
+                })
+                .await?;
+            let text = format!("removed the ensemble {name}; `tutti gc` frees its space");
+            print::result(&session.settings, &json!({ "removed": name }), &text)
+        }
+    }
+}
+
+pub async fn find(session: &mut Session, name: &Name) -> Result<v1::Ensemble> {
+    let ensembles = session.catalog().await?.ensembles;
+    let found = ensembles.iter().find(|ensemble| ensemble.name == name.as_str()).cloned();
+    Ok(found.ok_or_else(|| {
+        unknown("ensemble", name.as_str(), ensembles.iter().map(|ensemble| &*ensemble.name))
+    })?)
+}
+
+pub async fn training_set(session: &Session, ensemble: &v1::Ensemble) -> Result<TrainingSet> {
+    Ok(session.store.get(parse(&ensemble.training)?).await?)
+}
+
+/// Its size and recipe, in words.
+pub fn recipe(ensemble: &v1::Ensemble) -> Result<String> {
+    let Recipe { epochs, batch, seed, precision } = required(ensemble.recipe, "recipe")?.try_into()?;
+    let (members, epochs) = (count(ensemble.members.len(), "member"), count(epochs.get() as usize, "epoch"));
+    Ok(format!("{members}, {epochs}, batch {batch}, seed {seed}, {precision}"))
+}
+
+/// An ensemble as JSON, and as a row under [`HEADING`].
+async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [String; 5])> {
+    let set = training_set(session, ensemble).await?;
+    let trained_on = &required(ensemble.trained_on.as_ref(), "trained_on")?.name;
+    let calibration: Vec<_> = ensemble.calibration.iter().map(|version| version.name.as_str()).collect();
+    let json = json!({
+        "name": ensemble.name,
+        "classes": set.classes,
+        "trained_on": trained_on,
+        "clips": set.examples.len(),
+        "recipe": Recipe::try_from(required(ensemble.recipe, "recipe")?)?,
+        "members": ensemble.members,
+        "calibration": calibration,
+    });
+    let trained_on = format!("{trained_on} ({})", count(set.examples.len(), "clip"));
+    Ok((
+        json,
+        [
+            ensemble.name.clone(),
+            recipe(ensemble)?,
+            trained_on,
+            set.classes.join(", "),
+            calibration.join(", "),
+        ],
+    ))
+}
+
+const HEADING: [&str; 5] = ["ensemble", "recipe", "trained on", "classes", "calibrated on"];
+
+async fn list(session: &mut Session) -> Result<()> {
+    let ensembles = session.catalog().await?.ensembles;
+    let summaries =
+        futures::future::try_join_all(ensembles.iter().map(|ensemble| summary(session, ensemble))).await?;
+    let (json, rows): (Vec<_>, Vec<_>) = summaries.into_iter().unzip();
+    print::result(&session.settings, &json.into(), &table(HEADING, rows))
+}
+
+async fn show(session: &mut Session, name: &Name) -> Result<()> {
+    let ensemble = find(session, name).await?;
+    let (json, row) = summary(session, &ensemble).await?;
+    let members =
+        ensemble.members.iter().enumerate().map(|(index, digest)| [index.to_string(), digest.clone()]);
+    print::result(
+        &session.settings,
+        &json,
+        &format!("{}\n{}", table(HEADING, [row]), table(["member", "digest"], members)),
+    )
+}
+
+async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
+    let ensemble = find(session, name).await?;
+    let (out, classes) =
+        (Folder::open(&session.settings, dir)?, training_set(session, &ensemble).await?.classes);
+    let (mut members, mut files) =
+        (session.store.get_each::<Member>(&digests(&ensemble.members)?), Vec::new());
+    while let Some(member) = members.try_next().await? {
+        let file = format!("member-{:02}.safetensors", files.len());
+        out.write(&file, tutti_nets::to_safetensors(&member, &classes)?).await?;
+        files.push(file);
+    }
+    let text = format!("wrote {} to {}", count(files.len(), "member"), out.location);
+    print::result(
+        &session.settings,
+        &json!({ "out": out.location.to_string(), "files": files, "classes": classes }),
+        &text,
+    )
+}

@@ -1,0 +1,84 @@
+//! One module for each family of commands.
+
+mod cluster;
+mod dataset;
+mod ensemble;
+mod estimates;
+mod run;
+mod status;
+mod work;
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use tutti_core::settings::{LogFormat, Settings};
+use tutti_core::telemetry;
+
+use crate::args::{Cli, Command, DatasetCommand, EnsembleCommand, JobCommand};
+use crate::error::{Error, LOGS_ARE_JSON, Result};
+use crate::print;
+use crate::session::{Need, Session};
+use crate::signals::stop_asked;
+
+pub async fn run(cli: Cli) -> Result<()> {
+    let variables = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    let settings = Settings::load(Path::new("tutti.toml"), variables.collect(), &cli.flags())?;
+    telemetry::init(&settings, print::to_stderr)?;
+    LOGS_ARE_JSON.store(settings.log_format == LogFormat::Json, Ordering::Relaxed);
+
+    let need = match &cli.command {
+        Command::Coordinator(_) => return cluster::coordinator(&settings).await,
+        Command::Worker => return cluster::worker(&settings).await,
+        Command::Status { .. }
+        | Command::Dataset(
+            DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
+        )
+        | Command::Ensemble(
+            EnsembleCommand::List | EnsembleCommand::Show { .. } | EnsembleCommand::Export { .. },
+        ) => Need::Read,
+        Command::Gc
+        | Command::Dataset(_)
+        | Command::Ensemble(_)
+        | Command::Job(JobCommand::Cancel { .. }) => Need::Write,
+        _ => Need::Compute,
+    };
+    let mut session = Session::open(settings, need).await?;
+    let ended = tokio::select! {
+        biased;
+        () = stop_asked() => None,
+        ended = perform(&mut session, cli.command) => Some(ended),
+    };
+    let interrupted = match session.is_standing() {
+        true => "interrupted. Any job that was submitted goes on: see `tutti status`",
+        false => "interrupted. Nothing is lost: the same command goes on from here",
+    };
+    session.close().await;
+    ended.unwrap_or_else(|| Err(Error::failure(interrupted)))
+}
+
+async fn perform(session: &mut Session, command: Command) -> Result<()> {
+    // A device that cannot be had should be an error now, not after the audio has been read.
+    session.devices()?;
+    match command {
+        Command::Demo { out } => run::demo(session, &out).await,
+        Command::Run(arguments) => run::run(session, arguments).await,
+        Command::Train { name, train, training, detach } => {
+            work::train(session, &name, &train, &training, detach).await
+        }
+        Command::Calibrate { name, datasets, detach } => {
+            work::calibrate(session, &name, &datasets, detach).await
+        }
+        Command::Estimate { name, datasets, detach } => {
+            work::estimate(session, &name, &datasets, detach).await
+        }
+        Command::Predict(listing) => work::list_clips(session, &listing, None).await,
+        Command::Queue { listing, queue } => work::list_clips(session, &listing, Some(queue)).await,
+        Command::Dataset(command) => dataset::perform(session, command).await,
+        Command::Ensemble(command) => ensemble::perform(session, command).await,
+        Command::Job(command) => work::job(session, command).await,
+        Command::Status { job } => status::status(session, job).await,
+        Command::Gc => status::gc(session).await,
+        Command::Coordinator(_) | Command::Worker => unreachable!("these have no session"),
+    }
+}

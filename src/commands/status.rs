@@ -1,0 +1,106 @@
+//! `tutti status` and `tutti gc`.
+
+use serde_json::{Value, json};
+use tutti_proto::v1;
+
+use crate::error::Result;
+use crate::print::{self, count, rough_time, table};
+use crate::session::Session;
+
+/// A table shows only the latest jobs that finished.
+const FINISHED_SHOWN: usize = 10;
+
+pub async fn status(session: &mut Session, job: Option<String>) -> Result<()> {
+    let job = v1::JobRef { id: job.unwrap_or_default() };
+    let status = session.call(async |mut client| client.get_status(job.clone()).await).await?;
+    print::result(&session.settings, &as_json(&status), &as_text(&status))
+}
+
+pub async fn gc(session: &mut Session) -> Result<()> {
+    let v1::Collected { objects, bytes } =
+        session.call(async |mut client| client.collect(v1::Empty {}).await).await?;
+    let text = format!("deleted {}, {}", count(objects as usize, "object"), indicatif::DecimalBytes(bytes));
+    print::result(&session.settings, &json!({ "objects": objects, "bytes": bytes }), &text)
+}
+
+fn state(job: &v1::Job) -> String {
+    job.state().as_str_name().trim_start_matches("JOB_STATE_").to_lowercase()
+}
+
+fn as_text(status: &v1::Status) -> String {
+    let finished = |job: &&v1::Job| job.state() == v1::JobState::Finished;
+    let older = status.jobs.iter().filter(finished).count().saturating_sub(FINISHED_SHOWN);
+    let shown = status
+        .jobs
+        .iter()
+        .filter(finished)
+        .skip(older)
+        .chain(status.jobs.iter().filter(|job| !finished(job)));
+    let jobs = shown.map(|job| [job.id.clone(), state(job), job.title.clone(), progress(job)]);
+    let mut text =
+        if status.jobs.is_empty() { "no jobs\n".into() } else { table(["job", "state", "what", ""], jobs) };
+    if older > 0 {
+        text += &format!("and {} that finished before; --json lists all\n", count(older, "job"));
+    }
+
+    let workers = status.workers.iter().map(|worker| {
+        let rate = worker.clips_per_second.map_or_else(|| "-".into(), |rate| format!("{rate:.0}"));
+        [worker.id.clone(), worker.device.clone(), rate, worker.state.clone()]
+    });
+    text += "\n";
+    text += &if status.workers.is_empty() {
+        "no workers\n".into()
+    } else {
+        table(["worker", "device", "clips/s", "state"], workers)
+    };
+
+    if !status.tasks.is_empty() {
+        let row = |task: &v1::TaskStatus| {
+            [
+                task.key.clone(),
+                task.title.clone(),
+                format!("{}/{}", task.steps_done, task.steps),
+                task.state.clone(),
+            ]
+        };
+        text += &format!("\n{}", table(["task", "what", "steps", "state"], status.tasks.iter().map(row)));
+    }
+    for v1::FailedAttempt { title, attempt, worker, error, log } in &status.failures {
+        text += &format!("\nattempt {attempt} to {title} failed on {worker}: {error}\n");
+        text.extend(log.iter().map(|line| format!("  | {line}\n")));
+    }
+    text
+}
+
+fn progress(job: &v1::Job) -> String {
+    let Some(progress) = &job.progress else { return job.error().into() };
+    let outlook =
+        progress.waiting.clone().or(progress.seconds_left.map(|left| format!("{} left", rough_time(left))));
+    format!(
+        "{} {:.0}%{}",
+        progress.stage,
+        progress.share * 100.0,
+        outlook.map_or_else(String::new, |text| format!(", {text}"))
+    )
+}
+
+fn as_json(status: &v1::Status) -> Value {
+    /// An object with these fields of a message.
+    macro_rules! fields {
+        ($message:expr => $($field:ident),*) => { json!({ $(stringify!($field): $message.$field),* }) };
+    }
+    let job = |job: &v1::Job| {
+        let mut json = fields!(job => id, title, priority, submitted, error);
+        json["state"] = state(job).into();
+        let progress = job.progress.as_ref();
+        json["progress"] =
+            progress.map(|it| fields!(it => stage, share, tasks_done, tasks, seconds_left, waiting)).into();
+        json
+    };
+    json!({
+        "jobs": Value::from_iter(status.jobs.iter().map(job)),
+        "workers": Value::from_iter(status.workers.iter().map(|it| fields!(it => id, device, state, clips_per_second))),
+        "tasks": Value::from_iter(status.tasks.iter().map(|it| fields!(it => key, title, steps_done, steps, state))),
+        "failures": Value::from_iter(status.failures.iter().map(|it| fields!(it => title, attempt, worker, error, log))),
+    })
+}

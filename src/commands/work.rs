@@ -1,0 +1,162 @@
+//! The commands that submit one job, or steer one.
+
+use serde_json::json;
+use tracing::info;
+use tutti_core::Name;
+use tutti_core::settings::PrecisionChoice;
+use tutti_proto::v1;
+
+use super::{ensemble, estimates};
+use crate::args::{Detach, JobCommand, Listing, Queue, Training};
+use crate::error::{Error, Result};
+use crate::follow::follow;
+use crate::outputs::{Sheet, Voted};
+use crate::session::Session;
+use crate::{datasets, print};
+
+pub async fn train(
+    session: &mut Session,
+    name: &Name,
+    train: &str,
+    arguments: &Training,
+    detach: Detach,
+) -> Result<()> {
+    check(session, detach)?;
+    let training = Some(training(session, train, arguments).await?);
+    submit_and_show(
+        session,
+        v1::JobRequest { ensemble: name.to_string(), training, ..Default::default() },
+        detach,
+    )
+    .await
+}
+
+pub async fn calibrate(
+    session: &mut Session,
+    name: &Name,
+    arguments: &[String],
+    detach: Detach,
+) -> Result<()> {
+    let request = using(session, name, detach).await?;
+    let calibrate = datasets::resolve_all(session, arguments).await?;
+    submit_and_show(session, v1::JobRequest { calibrate, ..request }, detach).await
+}
+
+pub async fn estimate(
+    session: &mut Session,
+    name: &Name,
+    arguments: &[String],
+    detach: Detach,
+) -> Result<()> {
+    let request = using(session, name, detach).await?;
+    let estimate = datasets::resolve_all(session, arguments).await?;
+    submit_and_show(session, v1::JobRequest { estimate, ..request }, detach).await
+}
+
+/// `predict`, or with `queue` given, `queue`.
+pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
+    let request = using(session, &listing.name, Detach::default()).await?;
+    let sheet = Sheet::open(&session.settings, listing.out.as_deref())?;
+    let predict = vec![datasets::resolve(session, &listing.dataset).await?.to_string()];
+    let id = submit(session, v1::JobRequest { predict, ..request }).await?;
+    let result = follow(session, &id).await?;
+    let classes = estimates::of(&result)?.classes;
+    let voted =
+        Voted::read(&session.store, tutti_proto::required(result.datasets.first(), "datasets")?).await?;
+    let (csv, clips) = match queue {
+        Some(queue) => voted.queue(&classes, queue)?,
+        None => (voted.predictions(&classes)?, voted.dataset.clips.len()),
+    };
+    if let (Some((folder, name)), Some(_)) = (&sheet.0, queue) {
+        folder.spare_answers(name, &csv, &voted, &classes)?;
+    }
+    sheet.write(&session.settings, csv, clips).await
+}
+
+pub async fn job(session: &mut Session, command: JobCommand) -> Result<()> {
+    let (id, detach) = match command {
+        JobCommand::Watch { job } => (job, Detach::default()),
+        JobCommand::Resume { job: id, detach } => {
+            check(session, detach)?;
+            session.call(async |mut client| client.resume(v1::JobRef { id: id.clone() }).await).await?;
+            (id, detach)
+        }
+        JobCommand::Cancel { job: id } => {
+            session.call(async |mut client| client.cancel(v1::JobRef { id: id.clone() }).await).await?;
+            return super::status::status(session, Some(id)).await;
+        }
+    };
+    show(session, &id, detach).await
+}
+
+/// Refuses, before any work, to leave a job where nothing would run it.
+pub fn check(session: &Session, Detach { detach }: Detach) -> Result<()> {
+    match detach && !session.is_standing() {
+        true => Err(Error::mistake(
+            "--detach needs a standing coordinator: start `tutti coordinator`, and a worker",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The start of a request for an ensemble that must exist.
+pub async fn using(session: &mut Session, name: &Name, detach: Detach) -> Result<v1::JobRequest> {
+    check(session, detach)?;
+    Ok(v1::JobRequest { ensemble: ensemble::find(session, name).await?.name, ..Default::default() })
+}
+
+/// What to train on, with the recipe of the settings.
+pub async fn training(session: &mut Session, train: &str, arguments: &Training) -> Result<v1::Training> {
+    let dataset = datasets::resolve(session, train).await?.to_string();
+    let validation = datasets::resolve_all(session, arguments.validation.as_slice()).await?.pop();
+    let settings = &session.settings;
+    let (members, epochs, batch) = (settings.members.get(), settings.epochs.get(), settings.batch.get());
+    Ok(v1::Training { dataset, validation, members, epochs, batch, seed: settings.seed })
+}
+
+/// Starts a job with the precision and priority of the settings, and gives its id.
+pub async fn submit(session: &mut Session, request: v1::JobRequest) -> Result<String> {
+    let asked = match session.settings.precision {
+        PrecisionChoice::Auto => None,
+        PrecisionChoice::Fixed(precision) => Some(precision),
+    };
+    let devices = session.devices()?;
+    if let Some(precision) = asked {
+        devices.iter().try_for_each(|device| device.engine.check(precision))?;
+    }
+    let request = v1::JobRequest {
+        precision: v1::Precision::field(asked),
+        fallback_precision: v1::Precision::field(
+            devices.iter().map(|device| device.engine.fastest_precision()).min(),
+        ),
+        priority: session.settings.priority,
+        ..request
+    };
+    let submitted = session.call(async |mut client| client.submit(request.clone()).await).await?;
+    submitted.notes.iter().for_each(|note| info!(job = %submitted.id, "{note}"));
+    Ok(submitted.id)
+}
+
+/// The job's result; or, if the user does not want to wait, nothing, with its id printed.
+pub async fn outcome(
+    session: &mut Session,
+    id: &str,
+    Detach { detach }: Detach,
+) -> Result<Option<v1::JobResult>> {
+    if detach {
+        info!("`tutti job watch {id}` follows the job");
+        return print::result(&session.settings, &json!({ "job": id }), id).map(|()| None);
+    }
+    follow(session, id).await.map(Some)
+}
+
+async fn submit_and_show(session: &mut Session, request: v1::JobRequest, detach: Detach) -> Result<()> {
+    let id = submit(session, request).await?;
+    show(session, &id, detach).await
+}
+
+async fn show(session: &mut Session, id: &str, detach: Detach) -> Result<()> {
+    outcome(session, id, detach)
+        .await?
+        .map_or(Ok(()), |result| estimates::show(&session.settings, &result, ""))
+}

@@ -1,0 +1,136 @@
+//! From settings to the parts that they describe.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tonic::Status;
+use tutti_coordinator::{Identity, Options, Role};
+use tutti_core::Digest;
+use tutti_core::settings::Settings;
+use tutti_proto::{Connection, Join, v1};
+use tutti_store::{Backend, Location, Store};
+use tutti_worker::Worker;
+
+use crate::error::{Error, Result};
+use crate::signals::stop_asked;
+
+/// Inside Kubernetes's default grace period of 30 s, with room for a slow exit.
+const DRAIN_LIMIT: Duration = Duration::from_secs(18);
+
+/// A store that this process reaches itself.
+pub struct Home {
+    pub backend: Backend,
+    /// With a folder's path made canonical, so that one store has one name.
+    location: Location,
+}
+
+impl Home {
+    /// Opens the store of the settings, making it if need be.
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let location: Location = settings.store.parse()?;
+        let backend = location.open(settings.instance_credentials)?;
+        let location = match location {
+            Location::Folder(folder) => Location::Folder(folder.canonicalize().map_err(Error::failure)?),
+            bucket => bucket,
+        };
+        Ok(Self { backend, location })
+    }
+
+    /// Opens it only if it is there, so that looking leaves no folder behind.
+    pub fn open_to_read(settings: &Settings) -> Result<Self> {
+        match settings.store.parse()? {
+            Location::Folder(folder) if !folder.exists() => Ok(Self {
+                backend: Backend::new(object_store::memory::InMemory::new()),
+                location: Location::Folder(folder),
+            }),
+            _ => Self::open(settings),
+        }
+    }
+
+    /// The secrets of this store's coordinators. Each store has its own, so a join string opens only one.
+    pub fn identity(&self, settings: &Settings) -> Result<Identity> {
+        let own = format!("{}.json", Digest::of(self.location.to_string().as_bytes()).short());
+        let file = settings
+            .secrets
+            .clone()
+            .or_else(|| Some(user_folder("XDG_STATE_HOME", ".local/state")?.join(own)));
+        let file = file
+            .ok_or_else(|| Error::mistake("there is no home folder to keep secrets in: set TUTTI_SECRETS"))?;
+        Ok(Identity::kept_in(&file)?)
+    }
+
+    pub fn options(&self, role: Role, identity: Identity) -> Options {
+        Options { role, identity, store: self.location.to_string(), numerics: tutti_nets::NUMERICS_VERSION }
+    }
+}
+
+/// Tutti's folder in one of the user's base directories.
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let set = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(set.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("tutti"))
+}
+
+/// The coordinator that the settings name, if they name one.
+pub fn join(settings: &Settings) -> Result<Option<Join>> {
+    let text = match (&settings.join, &settings.join_file) {
+        (Some(text), _) => text.clone(),
+        (None, Some(file)) => std::fs::read_to_string(file).map_err(|cause| {
+            Error::mistake(format!("cannot read the join string from {}: {cause}", file.display()))
+        })?,
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(text.parse()?))
+}
+
+/// A joined coordinator's store: its bucket, given credentials for that, and otherwise its relay.
+pub fn joined_store(settings: &Settings, connection: &Connection, greeting: &v1::Greeting) -> Store {
+    match greeting.store.parse() {
+        Ok(bucket @ Location::Bucket(_)) => match bucket.open(settings.instance_credentials) {
+            Ok(backend) => return Store::new(backend),
+            Err(why) => tracing::info!("reaching the store through the coordinator, because {why}"),
+        },
+        Ok(Location::Folder(_)) | Err(_) => {}
+    }
+    connection.relay()
+}
+
+/// A worker that runs beside the rest of the process.
+pub struct Working {
+    drain: watch::Sender<bool>,
+    task: JoinHandle<Result<(), Status>>,
+}
+
+impl Working {
+    pub fn start(worker: Worker) -> Self {
+        let (drain, draining) = watch::channel(false);
+        Self { drain, task: tokio::spawn(worker.run(draining)) }
+    }
+
+    /// Waits for it to end by itself, which only a refusal or a crash makes it do.
+    pub async fn failed(&mut self) -> Error {
+        match (&mut self.task).await {
+            Ok(ended) => ended.map_or_else(Error::from, |()| Error::failure("the worker stopped")),
+            Err(crash) => Error::failure(crash),
+        }
+    }
+
+    /// Has it checkpoint and hand back its leases. A second request to stop cuts that short.
+    pub async fn drain(mut self) {
+        self.drain.send_replace(true);
+        if !self.task.is_finished() {
+            tokio::select! {
+                _ = timeout(DRAIN_LIMIT, &mut self.task) => {}
+                () = stop_asked() => {}
+            }
+        }
+    }
+}
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,72 @@
+//! One module for each kind of task. A task ends its lease by reporting, or fails.
+
+mod clips;
+mod infer;
+mod tally;
+mod train;
+
+use std::sync::Arc;
+
+use tonic::Status;
+use tutti_core::Task;
+use tutti_proto::v1;
+
+pub(crate) use self::clips::SharedClips;
+use crate::lane::Held;
+
+/// What a lane keeps from one lease in case the next can use it.
+#[derive(Default)]
+pub(crate) struct Kept {
+    clips: Option<Arc<clips::Clips>>,
+    member: Option<train::Paused>,
+    ensemble: Option<infer::Loaded>,
+}
+
+pub(crate) async fn run(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
+    match task {
+        Task::Train { training, member } => train::run(lease, *training, *member, kept).await,
+        Task::Infer { members, part, precision } => {
+            kept.member = None;
+            infer::run(lease, members, *part, *precision, &mut kept.ensemble).await
+        }
+        Task::Tally { training, dataset, predictions } => {
+            tally::run(lease, *training, *dataset, predictions).await
+        }
+    }
+}
+
+/// Why an attempt failed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Store(#[from] tutti_store::Error),
+    #[error(transparent)]
+    Network(#[from] tutti_nets::Error),
+    #[error(transparent)]
+    Dataset(#[from] tutti_dataset::Error),
+    #[error("its inputs do not fit together: {0}")]
+    Inconsistent(&'static str),
+    #[error("{}", .0.message())]
+    Refused(#[from] Status),
+    #[error("it crashed: {0}")]
+    Crashed(#[from] tokio::task::JoinError),
+}
+
+impl Failure {
+    pub fn fault(&self) -> v1::Fault {
+        match self {
+            Self::Store(tutti_store::Error::Unavailable(_)) => v1::Fault::Store,
+            Self::Network(error) if error.is_divergence() => v1::Fault::Task,
+            Self::Dataset(_) | Self::Inconsistent(_) => v1::Fault::Task,
+            // What is damaged or missing for this worker may not be for one that reads the store another way.
+            Self::Store(_) | Self::Network(_) | Self::Refused(_) | Self::Crashed(_) => v1::Fault::Attempt,
+        }
+    }
+}
+
+/// Computes off the async threads. A panic fails this attempt, and nothing else.
+async fn compute<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, tutti_nets::Error> + Send + 'static,
+) -> Result<T, Failure> {
+    Ok(tokio::task::spawn_blocking(work).await??)
+}
