@@ -8,15 +8,17 @@ use tutti_core::FREQUENCIES;
 use super::buffer::Buffer;
 use super::kernels::Kernels;
 use super::norm::{Feedback, Norm};
-use super::passes::{Activations, Gradient};
-use super::product::{Ahead, Operand, Output, Product};
+use super::passes::{Activations, Gradient, GradientTerms};
+use super::product::{Ahead, Form, Operand, Output, Product};
+use super::terms::{Pairing, spans};
+use super::weights::Weights;
 use crate::layers::Layer;
 
 /// Activations in a strip, at most.
 const STRIP_VALUES: usize = 32 * 1024;
 
 thread_local! {
-    /// A strip's paired inputs and paired gradients.
+    /// A strip's operands.
     static PAIRS: RefCell<[Buffer; 2]> = RefCell::default();
 }
 
@@ -57,46 +59,6 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A layer's weights, laid out for the products.
-#[derive(Default)]
-pub struct Weights {
-    /// The kernel's two columns, paired, as `[panel][kernel row][input][filter in the panel]`.
-    forward: Buffer,
-    /// The kernel turned half round, paired, as `[panel][kernel row][filter][input in the panel]`.
-    backward: Buffer,
-    bias: Vec<f32>,
-}
-
-impl Weights {
-    pub fn pack_forward(&mut self, kernels: &dyn Kernels, layer: &Layer, trunk: &[f32]) {
-        let [kernel, bias, ..] = layer.split(trunk);
-        let (depth, panel) = (layer.depth(), kernels.panel());
-        let out = self.forward.first(depth * layer.filters * kernels.planes());
-        let zeros = vec![0.0; layer.filters];
-        for step in 0..depth {
-            let column = |n| kernel.chunks_exact(layer.filters).nth(n * depth + step).unwrap_or(&zeros);
-            kernels.pair([column(0), column(1)], out, step * panel, depth * panel);
-        }
-        bias.clone_into(&mut self.bias);
-    }
-
-    /// Not for the first layer, whose input needs no gradient.
-    pub fn pack_backward(&mut self, kernels: &dyn Kernels, layer: &Layer, trunk: &[f32]) {
-        let ([kernel, ..], [columns, rows, inputs, filters]) = (layer.split(trunk), layer.kernel_shape());
-        let (depth, panel) = (rows * filters, kernels.panel());
-        let out = self.backward.first(depth * inputs * kernels.planes());
-        let mut gathered = [vec![0.0; inputs], vec![0.0; inputs]];
-        for step in 0..depth {
-            let (row, filter) = (rows - 1 - step / filters, step % filters);
-            for (column, gathered) in gathered.iter_mut().enumerate().take(columns) {
-                let weights = kernel[(column * rows + row) * inputs * filters..].chunks_exact(filters);
-                gathered.iter_mut().zip(weights).for_each(|(to, weights)| *to = weights[filter]);
-            }
-            kernels.pair([&gathered[1], &gathered[0]], out, step * panel, depth * panel);
-        }
-    }
-}
-
 /// A layer, ready for strips.
 #[derive(Clone, Copy)]
 pub struct Block<'a> {
@@ -114,29 +76,35 @@ impl Block<'_> {
     /// Computes a strip's activations. `ahead` says whether the next strip follows it in main memory.
     pub fn forward(&self, source: Source, out: &mut [f32], ahead: bool) {
         let (Self { kernels, layer, weights }, rows) = (*self, out.len() / self.row_words());
+        let ahead = if ahead { [source.words(), out].map(Ahead::after) } else { [Ahead::NOTHING; 2] };
         PAIRS.with_borrow_mut(|[inputs, _]| {
-            let a = match source {
+            let product = match source {
                 Source::Spectrograms(frames) => {
                     let words = pair_frames(kernels, frames, &[[0, 1]], inputs);
-                    Operand { words, start: 0, across: layer.kernel[1], step: FREQUENCIES }
+                    Product {
+                        a: Operand { words, start: 0, across: 2, step: FREQUENCIES },
+                        b: weights.forward.operand(),
+                        rows: layer.columns,
+                        columns: layer.filters,
+                        depth: layer.depth(),
+                        form: Form::Direct,
+                        stride: layer.filters,
+                        ahead,
+                    }
                 }
                 Source::Layer(source) => {
-                    let words = self.pair_inputs(source, rows, inputs);
-                    Operand { words, start: 0, across: layer.depth(), step: 1 }
+                    let terms = self.room(inputs, Pairing::Channels, rows, layer.depth());
+                    kernels.input_terms(source, layer, rows, Pairing::Channels, terms);
+                    self.convolution(
+                        terms,
+                        rows,
+                        [layer.depth(), layer.filters],
+                        weights.forward.operand(),
+                        ahead,
+                    )
                 }
             };
-            let product = Product {
-                a,
-                b: self.panels(&weights.forward, layer.depth()),
-                rows: rows * layer.columns,
-                columns: layer.filters,
-                depth: layer.depth(),
-                ahead: if ahead { [source.words(), out].map(Ahead::after) } else { [Ahead::NOTHING; 2] },
-            };
-            kernels.multiply(
-                &product,
-                Output::Activations { words: out, stride: layer.filters, bias: &weights.bias },
-            );
+            kernels.multiply(&product, Output::Activations { words: out, bias: &weights.bias });
         });
     }
 
@@ -154,57 +122,100 @@ impl Block<'_> {
         let (Self { kernels, layer, weights }, rows) = (*self, own.len() / self.row_words());
         let (of_kernel, sums) = sums.split_at_mut(layer.kernel_len());
         let (of_bias, for_norm) = sums.split_at_mut(layer.filters);
-        let (positions, depth) = (rows * layer.columns, (2 * layer.reach() + 1) * layer.filters);
-        PAIRS.with_borrow_mut(|[inputs, gradients]| {
-            let gradients = gradients.first(positions * depth * kernels.planes());
-            let activations = Activations { layer, words: own, norm };
-            kernels.pair_gradients(activations, gradient, feedback, rows, gradients, of_bias);
-
-            // The kernel's gradient sums over positions, a pair of them at each step.
-            let stride = layer.kernel[1];
-            let a = match source {
+        let depth = layer.previous().map_or(0, |_| layer.kernel[0] * layer.filters);
+        let ahead = [own, gradient.words].map(Ahead::after);
+        PAIRS.with_borrow_mut(|[shared, by_span]| {
+            let by_span = self.room(by_span, Pairing::Spans, rows, layer.filters);
+            let by_channel = self.room(shared, Pairing::Channels, rows, depth);
+            let terms = GradientTerms { by_span, by_channel, of_bias };
+            kernels.gradient_terms(Activations { layer, words: own, norm }, gradient, feedback, rows, terms);
+            let steps = (rows * spans(layer)).div_ceil(2);
+            let to_kernel = |a, term: usize, rows, form, ahead| Product {
+                a,
+                b: Operand {
+                    words: by_span,
+                    start: term * steps * layer.filters,
+                    across: kernels.panel(),
+                    step: layer.filters,
+                },
+                rows,
+                columns: layer.filters,
+                depth: steps,
+                form,
+                stride: layer.filters,
+                ahead,
+            };
+            match source {
                 Source::Spectrograms(frames) => {
-                    let words = pair_frames(kernels, frames, &[[0, 2], [1, 3]], inputs);
-                    Operand { words, start: 0, across: FREQUENCIES, step: 2 * stride }
+                    // Terms 1 and 2 are the gradients at even and at odd columns, four frequencies to a span.
+                    let words = pair_frames(kernels, frames, &[[0, 4], [1, 5]], shared);
+                    for (odd, ahead) in ahead.into_iter().enumerate() {
+                        let a = Operand { words, start: 2 * odd, across: FREQUENCIES, step: 8 };
+                        let product =
+                            to_kernel(a, 1 + odd, 2 * layer.depth(), Form::Direct, [ahead, Ahead::NOTHING]);
+                        kernels.multiply(&product, Output::Sums(of_kernel));
+                    }
                 }
                 Source::Layer(source) => {
-                    let words = self.pair_inputs(source, rows, inputs);
-                    Operand { words, start: 0, across: 1, step: stride * layer.depth() }
-                }
-            };
-            let start = (stride - 1) * depth + layer.reach() * layer.filters;
-            let product = Product {
-                a,
-                b: Operand { words: gradients, start, across: kernels.panel(), step: stride * depth },
-                rows: layer.kernel[1] * layer.depth(),
-                columns: layer.filters,
-                depth: positions / stride,
-                ahead: [Ahead::after(source.words()), Ahead::NOTHING],
-            };
-            kernels.multiply(&product, Output::Sums { values: of_kernel, stride: layer.filters });
+                    let to_input = self.convolution(
+                        by_channel,
+                        rows,
+                        [depth, layer.inputs],
+                        weights.backward.operand(),
+                        [ahead[0], Ahead::after(source.words)],
+                    );
+                    kernels.multiply(&to_input, Output::Stored(own));
+                    kernels.sum_for_norm(
+                        source,
+                        Gradient { words: own, stride: layer.filters },
+                        rows,
+                        for_norm,
+                    );
 
-            let Source::Layer(source) = source else { return };
-            let product = Product {
-                a: Operand { words: gradients, start: 0, across: depth, step: 1 },
-                b: self.panels(&weights.backward, depth),
-                rows: positions,
-                columns: layer.inputs,
-                depth,
-                ahead: [own, gradient.words].map(Ahead::after),
-            };
-            kernels.multiply(&product, Output::Stored { words: own, stride: layer.filters });
-            kernels.sum_for_norm(source, Gradient { words: own, stride: layer.filters }, rows, for_norm);
+                    let terms = self.room(shared, Pairing::Spans, rows, layer.depth());
+                    kernels.input_terms(source, layer, rows, Pairing::Spans, terms);
+                    let a = Operand { words: terms, start: 0, across: 1, step: layer.depth() };
+                    let form = self.winograd(layer.depth() * layer.filters);
+                    let product = to_kernel(a, 0, layer.depth(), form, [ahead[1], Ahead::NOTHING]);
+                    kernels.multiply(&product, Output::Sums(of_kernel));
+                }
+            }
         });
     }
 
-    fn pair_inputs<'a>(&self, source: Activations, rows: usize, buffer: &'a mut Buffer) -> &'a [f32] {
-        let words = buffer.first(rows * self.layer.columns * self.layer.depth() * self.kernels.planes());
-        self.kernels.pair_inputs(source, self.layer, rows, words);
-        words
+    /// The product of terms that are paired by channel, whose outputs are spaced as the layer's activations.
+    fn convolution<'a>(
+        &self,
+        terms: &'a [f32],
+        rows: usize,
+        [channels, columns]: [usize; 2],
+        weights: Operand<'a>,
+        ahead: [Ahead; 2],
+    ) -> Product<'a> {
+        Product {
+            a: Operand { words: terms, start: 0, across: Pairing::Channels.pairs(1, channels), step: 1 },
+            b: weights,
+            rows: rows * spans(self.layer),
+            columns,
+            depth: channels / 2,
+            form: self.winograd(self.layer.filters),
+            stride: self.layer.kernel[1] * self.layer.filters,
+            ahead,
+        }
     }
 
-    fn panels<'a>(&self, words: &'a [f32], depth: usize) -> Operand<'a> {
-        Operand { words, start: 0, across: depth * self.kernels.panel(), step: self.kernels.panel() }
+    fn winograd(&self, second: usize) -> Form {
+        Form::Winograd { second: (self.layer.kernel[1] == 2).then_some(second) }
+    }
+
+    fn room<'a>(
+        &self,
+        buffer: &'a mut Buffer,
+        pairing: Pairing,
+        rows: usize,
+        channels: usize,
+    ) -> &'a mut [f32] {
+        buffer.first(pairing.pairs(rows * spans(self.layer), channels) * self.kernels.planes())
     }
 }
 
@@ -217,7 +228,7 @@ fn pair_frames<'a>(
 ) -> &'a [f32] {
     let words = buffer.first(offsets.len() * frames.len() * kernels.planes());
     // No product reads the pairs that run past a frame's end.
-    let mut padded = [0.0; FREQUENCIES + 3];
+    let mut padded = [0.0; FREQUENCIES + 5];
     for (row, frame) in frames.chunks_exact(FREQUENCIES).enumerate() {
         padded[..FREQUENCIES].copy_from_slice(frame);
         for (n, offsets) in offsets.iter().enumerate() {

@@ -35,7 +35,12 @@ impl<S: Vectors> Arithmetic<S> {
 
     #[inline(always)]
     pub fn zero(self) -> Group<S> {
-        Group { set: self.set, vectors: [self.set.splat(0.0); 2] }
+        self.splat(0.0)
+    }
+
+    #[inline(always)]
+    pub fn splat(self, value: f32) -> Group<S> {
+        Group { set: self.set, vectors: [self.set.splat(value); 2] }
     }
 
     #[inline(always)]
@@ -67,12 +72,17 @@ impl<S: Vectors> Arithmetic<S> {
         self.write_pairs(words, at / (2 / S::PLANES), S::LANES, group.vectors);
     }
 
-    /// Writes a group of pairs. `at` counts pairs.
+    /// Writes a vector of pairs. `at` counts pairs.
     #[inline(always)]
-    pub fn write_paired(self, words: &mut [f32], at: usize, [first, second]: [Group<S>; 2]) {
-        let plane = words.len() / S::PLANES;
-        self.write_pairs(words, at, plane, [first.vectors[0], second.vectors[0]]);
-        self.write_pairs(words, at + S::LANES, plane, [first.vectors[1], second.vectors[1]]);
+    pub fn write_paired(self, words: &mut [f32], at: usize, pairs: [S::Vector; 2]) {
+        self.write_pairs(words, at, words.len() / S::PLANES, pairs);
+    }
+
+    /// Pairs two groups, channel by channel.
+    #[inline(always)]
+    pub fn pair_groups(self, words: &mut [f32], at: usize, [first, second]: [Group<S>; 2]) {
+        self.write_paired(words, at, [first.vectors[0], second.vectors[0]]);
+        self.write_paired(words, at + S::LANES, [first.vectors[1], second.vectors[1]]);
     }
 
     #[inline(always)]

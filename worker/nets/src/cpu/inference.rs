@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tutti_core::SPECTROGRAM_LEN;
 
-use super::block::{Block, Source, Weights, strip_rows};
+use super::block::{Block, Source, strip_rows};
 use super::buffer::Buffer;
 use super::kernels::Kernels;
 use super::norm::Norm;
 use super::passes::Activations;
+use super::weights::Weights;
 use crate::layers::{FEATURES, LAST, LAYERS, Layer};
 
 /// The first layers have long rows and few weights, so each row goes through all of them while it is in the

@@ -2,8 +2,9 @@
 
 use super::group::Arithmetic;
 use super::norm::Feedback;
-use super::passes::{Activations, Gradient, by_window};
+use super::passes::{Activations, Gradient, GradientTerms, by_window};
 use super::product::{Output, Product};
+use super::terms::Pairing;
 use super::vectors::Vectors;
 use crate::layers::Layer;
 
@@ -12,25 +13,26 @@ pub trait Kernels: Send + Sync {
     /// Words in a pair.
     fn planes(&self) -> usize;
 
+    /// Words in a vector.
+    fn lanes(&self) -> usize;
+
     /// Columns in a panel of a product's second operand.
     fn panel(&self) -> usize;
 
     fn multiply(&self, product: &Product, output: Output);
 
-    /// Normalises and pools what feeds `rows` rows of a layer, and pairs each column with the next, as
-    /// `[row][column][kernel row][input]`.
-    fn pair_inputs(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]);
+    /// Normalises and pools what feeds `rows` rows of a layer, and writes its [terms](super::terms), with
+    /// `[kernel row][input]` as channels.
+    fn input_terms(&self, source: Activations, layer: &Layer, rows: usize, pairing: Pairing, out: &mut [f32]);
 
-    /// Takes a gradient back through pooling, batch norm and ReLU, and pairs each column's predecessor
-    /// with it, as `[row][column][kernel row][filter]`. Adds to the bias's gradient.
-    fn pair_gradients(
+    /// Takes a gradient back through pooling, batch norm and ReLU, and writes its terms.
+    fn gradient_terms(
         &self,
         own: Activations,
         gradient: Gradient,
         feedback: &Feedback,
         rows: usize,
-        out: &mut [f32],
-        of_bias: &mut [f32],
+        out: GradientTerms,
     );
 
     /// Adds `rows` pooled rows to the sums that [`Norm::backward`](super::norm::Norm::backward) takes.
@@ -59,6 +61,10 @@ impl<S: Vectors> Kernels for Arithmetic<S> {
         S::PLANES
     }
 
+    fn lanes(&self) -> usize {
+        S::LANES
+    }
+
     fn panel(&self) -> usize {
         Self::PANEL
     }
@@ -67,22 +73,32 @@ impl<S: Vectors> Kernels for Arithmetic<S> {
         Self::multiply(*self, product, output);
     }
 
-    fn pair_inputs(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]) {
+    fn input_terms(
+        &self,
+        source: Activations,
+        layer: &Layer,
+        rows: usize,
+        pairing: Pairing,
+        out: &mut [f32],
+    ) {
         let this = *self;
-        by_window!(this.pair_inputs(source, layer, rows, out));
+        // As a constant, the pairing leaves no branch in the loop.
+        match pairing {
+            Pairing::Channels => by_window!(this.input_terms(source, layer, rows, Pairing::Channels, out)),
+            Pairing::Spans => by_window!(this.input_terms(source, layer, rows, Pairing::Spans, out)),
+        }
     }
 
-    fn pair_gradients(
+    fn gradient_terms(
         &self,
         own: Activations,
         gradient: Gradient,
         feedback: &Feedback,
         rows: usize,
-        out: &mut [f32],
-        of_bias: &mut [f32],
+        out: GradientTerms,
     ) {
         let this = *self;
-        by_window!(this.pair_gradients(own, gradient, feedback, rows, out, of_bias));
+        by_window!(this.gradient_terms(own, gradient, feedback, rows, out));
     }
 
     fn sum_for_norm(&self, own: Activations, gradient: Gradient, rows: usize, sums: &mut [f32]) {
@@ -122,7 +138,7 @@ impl<S: Vectors> Kernels for Arithmetic<S> {
             move || {
                 for at in (0..first.len()).step_by(Self::GROUP) {
                     let to = start + at / Self::PANEL * across + at % Self::PANEL;
-                    this.write_paired(out, to, [this.read_plain(first, at), this.read_plain(second, at)]);
+                    this.pair_groups(out, to, [this.read_plain(first, at), this.read_plain(second, at)]);
                 }
             },
         );

@@ -15,10 +15,12 @@ mod norm;
 mod passes;
 mod portable;
 mod product;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod training;
 mod vectors;
+mod weights;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

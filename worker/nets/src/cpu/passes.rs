@@ -4,8 +4,12 @@
 
 use super::group::{Arithmetic, Group};
 use super::norm::{Feedback, Norm};
+use super::terms::{Pairing, Terms, spans};
 use super::vectors::Vectors;
 use crate::layers::Layer;
+
+/// A rough mean takes one position in so many: an odd number, so that it visits every column.
+const PIVOT_STEP: usize = 11;
 
 /// Rows of a layer's stored ReLU outputs, as `[row][column][filter]`, and the norm that follows them.
 #[derive(Clone, Copy)]
@@ -21,6 +25,15 @@ pub struct Gradient<'a> {
     pub words: &'a [f32],
     /// Values from one column to the next.
     pub stride: usize,
+}
+
+/// Where the terms of a strip's gradients go, and their sums.
+pub struct GradientTerms<'a> {
+    /// For the kernel's gradient, with `filters` channels.
+    pub by_span: &'a mut [f32],
+    /// For the input's gradient, with `[kernel row][filter]` as channels. Empty for the first layer.
+    pub by_channel: &'a mut [f32],
+    pub of_bias: &'a mut [f32],
 }
 
 /// Runs a pass that is compiled for each size of pooling window.
@@ -116,78 +129,94 @@ fn neighbour(layer: &Layer, row: usize, tap: usize) -> Option<usize> {
 
 impl<S: Vectors> Arithmetic<S> {
     #[inline(always)]
-    pub fn pair_inputs<const N: usize>(
+    pub fn input_terms<const N: usize>(
         self,
         source: Activations,
         layer: &Layer,
         rows: usize,
+        pairing: Pairing,
         out: &mut [f32],
     ) {
-        let (columns, depth) = (layer.columns, layer.depth());
-        for row in 0..rows {
-            for first in (0..depth).step_by(Self::GROUP) {
-                let (from, channel) = (neighbour(layer, row, first / layer.inputs), first % layer.inputs);
+        let zero = self.zero();
+        for first in (0..layer.depth()).step_by(Self::GROUP) {
+            let (tap, channel) = (first / layer.inputs, first % layer.inputs);
+            let mut terms = Terms::new(self, pairing, out, first, layer.depth());
+            for row in 0..rows {
+                let from = neighbour(layer, row, tap);
                 let mut windows = Windows::<S, N>::new(self, source, from.unwrap_or(row), channel);
                 if from.is_none() {
-                    (windows.scale, windows.shift) = (self.zero(), self.zero());
+                    (windows.scale, windows.shift) = (zero, zero);
                 }
-                let (mut at, mut this) = (row * columns * depth + first, windows.pooled(0));
-                for column in 1..columns {
-                    let next = windows.pooled(column);
-                    self.write_paired(out, at, [this, next]);
-                    (at, this) = (at + depth, next);
+                let mut x0 = windows.pooled(0);
+                for span in 1..spans(layer) {
+                    let (x1, x2) = (windows.pooled(2 * span - 1), windows.pooled(2 * span));
+                    terms.write([x1, x0 - x1, x2 - x1]);
+                    x0 = x2;
                 }
-                // A kernel one column wide has no use for a neighbour. Its gradient needs the input itself
-                // there, to meet the second half of the gradient's pair.
-                self.write_paired(out, at, [this, if layer.kernel[1] == 1 { this } else { self.zero() }]);
+                // The padding follows batch norm, so it is a true zero.
+                let x1 = if layer.columns > 1 { windows.pooled(layer.columns - 1) } else { zero };
+                terms.write([x1, x0 - x1, zero - x1]);
             }
+            terms.finish();
         }
     }
 
     #[inline(always)]
-    pub fn pair_gradients<const N: usize>(
+    pub fn gradient_terms<const N: usize>(
         self,
         own: Activations,
         gradient: Gradient,
         feedback: &Feedback,
         rows: usize,
-        out: &mut [f32],
-        of_bias: &mut [f32],
+        out: GradientTerms,
     ) {
-        let (layer, zero) = (own.layer, self.zero());
+        let (layer, zero, to_input) = (own.layer, self.zero(), !out.by_channel.is_empty());
         let (window_rows, window_columns) = (Windows::<S, N>::ROWS, Windows::<S, N>::COLUMNS);
-        let (depth, pooled_columns) =
+        let (depth, windows_in_row) =
             ((2 * layer.reach() + 1) * layer.filters, layer.columns / window_columns);
-        for row in 0..rows {
-            for first in (0..depth).step_by(Self::GROUP) {
-                let (mut at, channel) = (row * layer.columns * depth + first, first % layer.filters);
-                let Some(from) = neighbour(layer, row, first / layer.filters) else {
-                    for column in 0..layer.columns {
-                        self.write_paired(out, at + column * depth, [zero, zero]);
+        for first in (0..depth).step_by(Self::GROUP) {
+            let (tap, channel) = (first / layer.filters, first % layer.filters);
+            let mut by_span = Terms::new(self, Pairing::Spans, out.by_span, channel, layer.filters);
+            let mut by_channel = Terms::new(self, Pairing::Channels, out.by_channel, first, depth);
+            let slope = self.read_plain(&feedback.slope, channel);
+            let offset = self.read_plain(&feedback.offset, channel);
+            let (to_kernel, mut sum) = (tap == layer.reach(), zero);
+            for row in 0..rows {
+                let Some(from) = neighbour(layer, row, tap) else {
+                    for _ in 0..spans(layer) {
+                        by_channel.write([zero; 3]);
                     }
                     continue;
                 };
-                let windows = Windows::<S, N>::new(self, own, from / window_rows, channel);
-                let slope = self.read_plain(&feedback.slope, channel);
-                let offset = self.read_plain(&feedback.offset, channel);
-                let (mut previous, mut sum) = (zero, zero);
-                for window in 0..pooled_columns {
-                    let position = from / window_rows * pooled_columns + window;
-                    let pooled = self.read_stored(gradient.words, position * gradient.stride + channel);
-                    let routed = windows.route(window, pooled);
-                    for column in 0..window_columns {
-                        let n = from % window_rows * window_columns + column;
+                let (pooled_row, first_in_window) = (from / window_rows, from % window_rows * window_columns);
+                let windows = Windows::<S, N>::new(self, own, pooled_row, channel);
+                let mut before = zero;
+                for span in 0..spans(layer) {
+                    let mut g = [zero; 2];
+                    for (column, g) in g.iter_mut().enumerate() {
+                        if N == 1 && column == layer.columns {
+                            break;
+                        }
+                        let (window, n) =
+                            if N == 1 { (2 * span + column, 0) } else { (span, first_in_window + column) };
+                        let at = (pooled_row * windows_in_row + window) * gradient.stride + channel;
+                        let routed = windows.route(window, self.read_stored(gradient.words, at))[n];
                         let activation = windows.activation(window, n);
-                        let total = routed[n].mul_add(windows.scale, activation.mul_add(slope, offset));
-                        let this = activation.if_greater(zero, total, zero);
-                        self.write_paired(out, at, [previous, this]);
-                        (at, previous, sum) = (at + depth, this, sum + this);
+                        let total = routed.mul_add(windows.scale, activation.mul_add(slope, offset));
+                        *g = activation.if_greater(zero, total, zero);
                     }
-                }
-                if from == row {
-                    self.add_plain(of_bias, channel, sum);
+                    if to_kernel {
+                        by_span.write([g[0] + g[1], g[0], g[1]]);
+                        sum = sum + (g[0] + g[1]);
+                    }
+                    if to_input {
+                        by_channel.write([g[0], before - g[0], g[1] - g[0]]);
+                    }
+                    before = g[1];
                 }
             }
+            by_span.finish();
+            self.add_plain(out.of_bias, channel, sum);
         }
     }
 
@@ -236,8 +265,12 @@ impl<S: Vectors> Arithmetic<S> {
     pub fn sum_moments(self, words: &[f32], positions: usize, moments: &mut [f64]) {
         let filters = moments.len() / 2;
         for channel in (0..filters).step_by(Self::GROUP) {
-            // Summed about one of their own, values lose no digits to a mean that dwarfs their spread.
-            let pivot = self.read_stored(words, positions / 2 * filters + channel);
+            // Summed about a rough mean, values lose no digits to a mean that dwarfs their spread.
+            let mut pivot = self.zero();
+            for position in (0..positions).step_by(PIVOT_STEP) {
+                pivot = pivot + self.read_stored(words, position * filters + channel);
+            }
+            pivot = pivot * self.splat(1.0 / positions.div_ceil(PIVOT_STEP) as f32);
             let (mut sum, mut squares) = (self.zero(), self.zero());
             for position in 0..positions {
                 let distance = self.read_stored(words, position * filters + channel) - pivot;

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::hint::black_box;
+
 use super::group::{Arithmetic, Group};
 use super::vectors::Vectors;
 
@@ -9,7 +11,7 @@ const TILE_ROWS: usize = 6;
 /// Words in a cache line.
 const LINE: usize = 16;
 
-/// `out[row][column]` is the sum, over `depth` steps, of a pair from `a` times a pair from `b`.
+/// For each row and column, sums of a pair from `a` times a pair from `b`.
 #[derive(Clone, Copy)]
 pub struct Product<'a> {
     /// `across` leads from one row to the next.
@@ -19,9 +21,23 @@ pub struct Product<'a> {
     pub rows: usize,
     /// A whole number of panels.
     pub columns: usize,
+    /// Steps in a term.
     pub depth: usize,
+    pub form: Form,
+    /// Values from one row's output to the next's.
+    pub stride: usize,
     /// Memory to bring into the cache meanwhile.
     pub ahead: [Ahead; 2],
+}
+
+/// What a product's sums are made of.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// One term.
+    Direct,
+    /// Three [terms](super::terms), one after another. The first output is terms 0 and 1. The second, if it
+    /// is wanted, is terms 0 and 2, and goes so many values after the first.
+    Winograd { second: Option<usize> },
 }
 
 /// A matrix in a paired buffer. Distances count pairs.
@@ -34,14 +50,14 @@ pub struct Operand<'a> {
     pub step: usize,
 }
 
-/// What becomes of a product. Its rows start `stride` values apart.
+/// What becomes of a product.
 pub enum Output<'a> {
     /// Stored, after the bias and ReLU.
-    Activations { words: &'a mut [f32], stride: usize, bias: &'a [f32] },
+    Activations { words: &'a mut [f32], bias: &'a [f32] },
     /// Stored as it is.
-    Stored { words: &'a mut [f32], stride: usize },
+    Stored(&'a mut [f32]),
     /// Added to plain values.
-    Sums { values: &'a mut [f32], stride: usize },
+    Sums(&'a mut [f32]),
 }
 
 /// Memory that the next strip will need. A product fetches it bit by bit, so that main memory and the
@@ -86,64 +102,78 @@ impl<S: Vectors> Arithmetic<S> {
 
     pub fn multiply(self, product: &Product, output: Output) {
         match output {
-            Output::Activations { words, stride, bias } => self.tiles(
+            Output::Activations { words, bias } => self.in_form(
                 product,
                 #[inline(always)]
                 move |column| self.read_plain(bias, column),
                 #[inline(always)]
-                move |row, column, sums| {
-                    self.write_stored(words, row * stride + column, self.zero().max(sums))
-                },
+                move |at, sums| self.write_stored(words, at, self.zero().max(sums)),
             ),
-            Output::Stored { words, stride } => self.tiles(
+            Output::Stored(words) => self.in_form(
                 product,
                 #[inline(always)]
                 move |_| self.zero(),
                 #[inline(always)]
-                move |row, column, sums| self.write_stored(words, row * stride + column, sums),
+                move |at, sums| self.write_stored(words, at, sums),
             ),
-            Output::Sums { values, stride } => self.tiles(
+            Output::Sums(values) => self.in_form(
                 product,
                 #[inline(always)]
                 move |_| self.zero(),
                 #[inline(always)]
-                move |row, column, sums| self.add_plain(values, row * stride + column, sums),
+                move |at, sums| self.add_plain(values, at, sums),
             ),
+        }
+    }
+
+    /// `start` gives the sums' first values at a column, and `finish` takes their last at a place.
+    #[inline(always)]
+    fn in_form(
+        self,
+        product: &Product,
+        start: impl Fn(usize) -> Group<S>,
+        finish: impl FnMut(usize, Group<S>),
+    ) {
+        match product.form {
+            Form::Direct => self.tiles::<1>(product, start, finish),
+            Form::Winograd { .. } => self.tiles::<3>(product, start, finish),
         }
     }
 
     /// A sum's order is the same in every size of tile, so a row's result does not depend on its place.
     #[inline(always)]
-    fn tiles(
+    fn tiles<const TERMS: usize>(
         self,
         product: &Product,
         start: impl Fn(usize) -> Group<S>,
-        finish: impl FnMut(usize, usize, Group<S>),
+        finish: impl FnMut(usize, Group<S>),
     ) {
         let Product { rows, columns, depth, ahead, .. } = *product;
         assert!(rows > 0 && depth > 0 && columns > 0 && columns.is_multiple_of(Self::PANEL));
         let panels = columns / Self::PANEL;
-        let a = product.a.planes::<S>(rows, 1, depth);
-        let b = product.b.planes::<S>(panels, Self::PANEL, depth);
+        let a = product.a.planes::<S>(rows, 1, depth.saturating_mul(TERMS));
+        let b = product.b.planes::<S>(panels, Self::PANEL, depth.saturating_mul(TERMS));
+        // Were it to see their pattern, the compiler would reach each row from the last, in a chain.
+        let row_offsets = black_box(std::array::from_fn(|row| row * product.a.across));
         let tile_count = panels * rows.div_ceil(TILE_ROWS);
         let mut ahead = ahead.map(|ahead| (ahead, (ahead.words / LINE).div_ceil(tile_count)));
         self.set.enter(
             #[inline(always)]
             move || {
-                let mut tiles = Tiles { arithmetic: self, product: *product, a, b, start, finish };
+                let mut tiles = Tiles { set: self.set, product: *product, a, b, row_offsets, start, finish };
                 for panel in 0..panels {
                     let mut row = 0;
                     while row < rows {
                         for (ahead, lines) in &mut ahead {
                             ahead.fetch(self.set, *lines);
                         }
-                        // SAFETY: the tile's rows and panel are the product's, and `planes` checked those.
+                        // SAFETY: the tile's rows, panel and terms are the product's, which `planes` checked.
                         row += unsafe {
                             match rows - row {
-                                TILE_ROWS.. => tiles.compute::<TILE_ROWS>(row, panel),
-                                4.. => tiles.compute::<4>(row, panel),
-                                2.. => tiles.compute::<2>(row, panel),
-                                _ => tiles.compute::<1>(row, panel),
+                                // Two tiles of four keep the multipliers busier than six and two.
+                                8 | 4 | 5 => tiles.compute::<4, TERMS>(row, panel),
+                                TILE_ROWS.. => tiles.compute::<TILE_ROWS, TERMS>(row, panel),
+                                _ => tiles.compute::<1, TERMS>(row, panel),
                             }
                         };
                     }
@@ -153,41 +183,73 @@ impl<S: Vectors> Arithmetic<S> {
     }
 }
 
+/// A tile's sums, as `[row][group][vector]`.
+type Sums<S, const ROWS: usize> = [[[<S as Vectors>::Vector; 2]; 2]; ROWS];
+
 struct Tiles<'a, S, Start, Finish> {
-    arithmetic: Arithmetic<S>,
+    set: S,
     product: Product<'a>,
     a: [*const f32; 2],
     b: [*const f32; 2],
+    /// Where each of a tile's rows lies in `a`, from the first.
+    row_offsets: [usize; TILE_ROWS],
     start: Start,
     finish: Finish,
 }
 
-impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, usize, Group<S>)>
-    Tiles<'_, S, Start, Finish>
-{
-    /// The micro-kernel: `ROWS` rows of one panel, summed in registers. Returns `ROWS`.
+#[expect(clippy::needless_range_loop, reason = "constant bounds unroll, which keeps the sums in registers")]
+impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, Group<S>)> Tiles<'_, S, Start, Finish> {
+    /// Computes `ROWS` rows of one panel, and returns `ROWS`.
     ///
     /// # Safety
     ///
-    /// The rows and the panel lie within the product, and `a` and `b` are its checked planes.
+    /// The rows and the panel lie within the product, and `a` and `b` were checked for `TERMS` terms.
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "constant bounds unroll, which keeps the sums in registers"
-    )]
-    unsafe fn compute<const ROWS: usize>(&mut self, first_row: usize, panel: usize) -> usize {
-        let (set, Product { a, b, depth, .. }) = (self.arithmetic.set, self.product);
-        let (groups, first_column) = (S::TILE_VECTORS / 2, panel * Arithmetic::<S>::PANEL);
-        let mut sums = [[[set.splat(0.0); 2]; 2]; ROWS];
-        for group in 0..groups {
-            let start = (self.start)(first_column + group * Arithmetic::<S>::GROUP);
+    unsafe fn compute<const ROWS: usize, const TERMS: usize>(&mut self, row: usize, panel: usize) -> usize {
+        let column = panel * Arithmetic::<S>::PANEL;
+        let mut sums = [[[self.set.splat(0.0); 2]; 2]; ROWS];
+        for group in 0..S::TILE_VECTORS / 2 {
+            let start = (self.start)(column + group * Arithmetic::<S>::GROUP);
             for row in 0..ROWS {
                 sums[row][group] = start.vectors;
             }
         }
+        let at = row * self.product.stride + column;
+        // SAFETY: as the caller promised, and every term is below `TERMS`.
+        unsafe {
+            let shared = self.add_term(sums, row, panel, 0);
+            if TERMS == 1 {
+                self.finish(shared, at);
+            } else {
+                // Left to choose, the compiler keeps some of these in registers, and spills sums in the loop.
+                let mut in_memory = shared;
+                black_box(&mut in_memory);
+                self.finish(self.add_term(shared, row, panel, 1), at);
+                if let Form::Winograd { second: Some(offset) } = self.product.form {
+                    self.finish(self.add_term(in_memory, row, panel, 2), at + offset);
+                }
+            }
+        }
+        ROWS
+    }
+
+    /// The micro-kernel.
+    ///
+    /// # Safety
+    ///
+    /// The rows, the panel and the term lie within what `a` and `b` were checked for.
+    #[inline(always)]
+    unsafe fn add_term<const ROWS: usize>(
+        &self,
+        mut sums: Sums<S, ROWS>,
+        first_row: usize,
+        panel: usize,
+        term: usize,
+    ) -> Sums<S, ROWS> {
+        let (set, Product { a, b, depth, .. }) = (self.set, self.product);
         for plane in 0..S::PLANES {
-            let mut a_at = self.a[plane].wrapping_add(first_row * a.across);
-            let mut b_at = self.b[plane].wrapping_add(panel * b.across);
+            let mut a_at = self.a[plane].wrapping_add(first_row * a.across + term * depth * a.step);
+            let mut b_at = self.b[plane].wrapping_add(panel * b.across + term * depth * b.step);
             for _ in 0..depth {
                 let mut columns = [set.splat(0.0); 4];
                 for n in 0..S::TILE_VECTORS {
@@ -196,7 +258,7 @@ impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, usize, Group
                 }
                 for row in 0..ROWS {
                     // SAFETY: this row's pair at this step.
-                    let word = set.splat(unsafe { a_at.add(row * a.across).read() });
+                    let word = set.splat(unsafe { a_at.add(self.row_offsets[row]).read() });
                     for n in 0..S::TILE_VECTORS {
                         sums[row][n / 2][n % 2] = set.dot(sums[row][n / 2][n % 2], word, columns[n]);
                     }
@@ -204,12 +266,16 @@ impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, usize, Group
                 (a_at, b_at) = (a_at.wrapping_add(a.step), b_at.wrapping_add(b.step));
             }
         }
+        sums
+    }
+
+    #[inline(always)]
+    fn finish<const ROWS: usize>(&mut self, sums: Sums<S, ROWS>, at: usize) {
         for row in 0..ROWS {
-            for group in 0..groups {
-                let column = first_column + group * Arithmetic::<S>::GROUP;
-                (self.finish)(first_row + row, column, Group { set, vectors: sums[row][group] });
+            for group in 0..S::TILE_VECTORS / 2 {
+                let at = at + row * self.product.stride + group * Arithmetic::<S>::GROUP;
+                (self.finish)(at, Group { set: self.set, vectors: sums[row][group] });
             }
         }
-        ROWS
     }
 }

@@ -10,11 +10,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tutti_core::SPECTROGRAM_LEN;
 
-use super::block::{Block, Source, Weights, strip_rows};
+use super::block::{Block, Source, strip_rows};
 use super::buffer::{Buffer, Mapping};
 use super::kernels::Kernels;
 use super::norm::Norm;
 use super::passes::{Activations, Gradient};
+use super::weights::Weights;
 use crate::Error;
 use crate::layers::{FEATURES, LAST, LAYERS, Layer, STATISTICS_LEN, TRUNK_LEN};
 

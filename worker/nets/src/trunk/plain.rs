@@ -63,7 +63,7 @@ pub fn filter_major(layer: &Layer, kernel: Tensor<1>) -> Tensor<4> {
     kernel.reshape(layer.kernel_shape()).permute([3, 2, 1, 0])
 }
 
-/// The convolution and its bias. Only the products are in `precision`.
+/// The convolution and its bias: the only part that is in `precision`.
 pub fn convolve(
     layer: &Layer,
     x: Tensor<4>,
@@ -78,12 +78,14 @@ pub fn convolve(
     };
     let options = ConvOptions::new_with_padding(stride, padding, [1, 1], 1);
     let kernel = filter_major(layer, kernel);
-    let sums = match precision {
-        Precision::F32 => conv2d(x, kernel, None, options),
-        Precision::Bf16 => conv2d(x.cast(FloatDType::BF16), kernel.cast(FloatDType::BF16), None, options)
-            .cast(FloatDType::F32),
-    };
-    sums + bias.reshape([1, layer.filters, 1, 1])
+    match precision {
+        Precision::F32 => conv2d(x, kernel, Some(bias), options),
+        Precision::Bf16 => {
+            let (x, kernel, bias) =
+                (x.cast(FloatDType::BF16), kernel.cast(FloatDType::BF16), bias.cast(FloatDType::BF16));
+            conv2d(x, kernel, Some(bias), options).cast(FloatDType::F32)
+        }
+    }
 }
 
 pub fn pool(layer: &Layer, x: Tensor<4>) -> Tensor<4> {
