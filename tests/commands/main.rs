@@ -1,0 +1,5 @@
+//! The `tutti` binary, run as a user runs it.
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
+
+mod alone;
+mod support;

@@ -1,0 +1,140 @@
+//! A scratch folder to run `tutti` in, with audio to run it on.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tutti_audio::{Shift, synthesise, wav};
+use tutti_core::Draws;
+
+/// Far longer than anything here should take, even on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// A user's working folder, which is their home folder too.
+pub struct Lab(TempDir);
+
+impl Lab {
+    /// With labelled sets `train` (12 clips) and `held` (6), and `new`, one unlabelled recording of 8 clips.
+    pub fn new() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        for (set, clips) in [("train", 12), ("held", 6)] {
+            for index in 0..clips {
+                let class = ["sing", "nosing"][index % 2];
+                lab.write(&format!("{set}/{class}/{index}.wav"), wav(&clip(set, index)));
+            }
+        }
+        lab.write("new/long.wav", wav(&(0..8).flat_map(|index| clip("new", index)).collect::<Vec<_>>()));
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `tutti` with the words of `line` as its arguments, and none of the tester's settings or credentials.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tutti"));
+        command.args(line.split_whitespace()).current_dir(self.0.path()).env_clear();
+        command.env("HOME", self.0.path()).env("TUTTI_DEVICE", "cpu");
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Process {
+        Process::start(self.command(line))
+    }
+
+    /// Runs a command that must succeed, and gives its stdout.
+    pub fn run(&self, line: &str) -> String {
+        self.start(line).succeed()
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
+    }
+}
+
+/// A clip that is sung if `index` is even.
+pub fn clip(set: &str, index: usize) -> Vec<i16> {
+    let clear = Shift { voice_drop: 0.1, mimicry: 0.1, reverberation: 0.1, noise: 0.01 };
+    synthesise(&Draws::new(1).of(set).at(index as u64), index.is_multiple_of(2), &clear)
+}
+
+/// A running command, which is killed if it is dropped.
+pub struct Process {
+    child: Child,
+    output: TempDir,
+}
+
+impl Process {
+    pub fn start(mut command: Command) -> Self {
+        let output = tempfile::tempdir().unwrap();
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
+        Self { child: command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap(), output }
+    }
+
+    pub fn stdout(&self) -> String {
+        read(&self.output.path().join("stdout"))
+    }
+
+    pub fn stderr(&self) -> String {
+        read(&self.output.path().join("stderr"))
+    }
+
+    /// Sends a signal, named as `kill` names it.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Waits until it has logged `text`.
+    pub fn await_log(&self, text: &str) {
+        assert!(eventually(|| self.stderr().contains(text)), "never logged {text:?}:\n{}", self.stderr());
+    }
+
+    /// Waits for its exit code, which it lacks if a signal killed it.
+    pub fn wait(&mut self) -> Option<i32> {
+        assert!(eventually(|| self.child.try_wait().unwrap().is_some()), "never ended:\n{}", self.stderr());
+        self.child.wait().unwrap().code()
+    }
+
+    /// Waits for it to succeed, and gives its stdout.
+    pub fn succeed(&mut self) -> String {
+        assert_eq!(self.wait(), Some(0), "{}", self.stderr());
+        self.stdout()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+}
+
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+/// Whether `holds` comes true before all patience is gone.
+pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !holds() {
+        if began.elapsed() > PATIENCE {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
