@@ -46,19 +46,20 @@ impl Engine {
         Self { device: Device::flex(), implementation: Implementation::Cpu(set) }
     }
 
-    /// What `--precision auto` means here: bf16 where the hardware multiplies in it.
+    /// What `--precision auto` means here.
     pub fn fastest_precision(&self) -> Precision {
-        let native = match self.implementation {
-            Implementation::Plain(_) => self.device.supports_dtype(DType::BF16),
-            Implementation::Cpu(set) => set.multiplies_bf16(),
-        };
-        if native { Precision::Bf16 } else { Precision::F32 }
+        match self.implementation {
+            Implementation::Cpu(set) if set.multiplies_bf16() => Precision::Bf16,
+            // Burn's own operations keep activations in f32, so bf16 only adds casts. Nor does Burn say which
+            // GPUs multiply in it.
+            Implementation::Cpu(_) | Implementation::Plain(_) => Precision::F32,
+        }
     }
 
     /// Checks that it can compute in this precision. Any CPU can: one without bf16 rounds as if it had it.
     pub fn check(&self, precision: Precision) -> Result<(), Error> {
         match (&self.implementation, precision) {
-            (Implementation::Plain(device), Precision::Bf16) if self.fastest_precision() != precision => {
+            (Implementation::Plain(device), Precision::Bf16) if !self.device.supports_dtype(DType::BF16) => {
                 Err(Error::Precision { device: device.clone(), precision })
             }
             _ => Ok(()),
