@@ -14,7 +14,7 @@ use super::terms::{Pairing, spans};
 use super::weights::Weights;
 use crate::layers::Layer;
 
-/// Activations in a strip, at most.
+/// Activations in a strip: one row of the widest layers.
 const STRIP_VALUES: usize = 32 * 1024;
 
 thread_local! {
@@ -95,13 +95,8 @@ impl Block<'_> {
                 Source::Layer(source) => {
                     let terms = self.room(inputs, Pairing::Channels, rows, layer.depth());
                     kernels.input_terms(source, layer, rows, Pairing::Channels, terms);
-                    self.convolution(
-                        terms,
-                        rows,
-                        [layer.depth(), layer.filters],
-                        weights.forward.operand(),
-                        ahead,
-                    )
+                    let weights = weights.forward.operand();
+                    self.convolution(terms, rows, [layer.depth(), layer.filters], weights, ahead)
                 }
             };
             kernels.multiply(&product, Output::Activations { words: out, bias: &weights.bias });
@@ -123,64 +118,62 @@ impl Block<'_> {
         let (of_kernel, sums) = sums.split_at_mut(layer.kernel_len());
         let (of_bias, for_norm) = sums.split_at_mut(layer.filters);
         let depth = layer.previous().map_or(0, |_| layer.kernel[0] * layer.filters);
-        let ahead = [own, gradient.words].map(Ahead::after);
+        let [next_own, next_gradient] = [own, gradient.words].map(Ahead::after);
         PAIRS.with_borrow_mut(|[shared, by_span]| {
             let by_span = self.room(by_span, Pairing::Spans, rows, layer.filters);
             let by_channel = self.room(shared, Pairing::Channels, rows, depth);
             let terms = GradientTerms { by_span, by_channel, of_bias };
             kernels.gradient_terms(Activations { layer, words: own, norm }, gradient, feedback, rows, terms);
-            let steps = (rows * spans(layer)).div_ceil(2);
-            let to_kernel = |a, term: usize, rows, form, ahead| Product {
-                a,
-                b: Operand {
-                    words: by_span,
-                    start: term * steps * layer.filters,
-                    across: kernels.panel(),
-                    step: layer.filters,
-                },
-                rows,
-                columns: layer.filters,
-                depth: steps,
-                form,
-                stride: layer.filters,
-                ahead,
-            };
-            match source {
-                Source::Spectrograms(frames) => {
-                    // Terms 1 and 2 are the gradients at even and at odd columns, four frequencies to a span.
-                    let words = pair_frames(kernels, frames, &[[0, 4], [1, 5]], shared);
-                    for (odd, ahead) in ahead.into_iter().enumerate() {
-                        let a = Operand { words, start: 2 * odd, across: FREQUENCIES, step: 8 };
-                        let product =
-                            to_kernel(a, 1 + odd, 2 * layer.depth(), Form::Direct, [ahead, Ahead::NOTHING]);
-                        kernels.multiply(&product, Output::Sums(of_kernel));
-                    }
-                }
+            let ahead = match source {
+                Source::Spectrograms(_) => [next_own, next_gradient],
                 Source::Layer(source) => {
-                    let to_input = self.convolution(
-                        by_channel,
-                        rows,
-                        [depth, layer.inputs],
-                        weights.backward.operand(),
-                        [ahead[0], Ahead::after(source.words)],
-                    );
-                    kernels.multiply(&to_input, Output::Stored(own));
-                    kernels.sum_for_norm(
-                        source,
-                        Gradient { words: own, stride: layer.filters },
-                        rows,
-                        for_norm,
-                    );
+                    let (weights, ahead) =
+                        (weights.backward.operand(), [next_own, Ahead::after(source.words)]);
+                    let product = self.convolution(by_channel, rows, [depth, layer.inputs], weights, ahead);
+                    kernels.multiply(&product, Output::Stored(own));
+                    let of_input = Gradient { words: own, stride: layer.filters };
+                    kernels.sum_for_norm(source, of_input, rows, for_norm);
+                    [next_gradient, Ahead::NOTHING]
+                }
+            };
+            self.add_kernel_gradient(source, rows, by_span, shared, ahead, of_kernel);
+        });
+    }
 
-                    let terms = self.room(shared, Pairing::Spans, rows, layer.depth());
-                    kernels.input_terms(source, layer, rows, Pairing::Spans, terms);
-                    let a = Operand { words: terms, start: 0, across: 1, step: layer.depth() };
-                    let form = self.winograd(layer.depth() * layer.filters);
-                    let product = to_kernel(a, 0, layer.depth(), form, [ahead[1], Ahead::NOTHING]);
-                    kernels.multiply(&product, Output::Sums(of_kernel));
+    /// Multiplies a strip's inputs by the terms of its gradients, summing over its spans.
+    fn add_kernel_gradient(
+        &self,
+        source: Source,
+        rows: usize,
+        gradients: &[f32],
+        inputs: &mut Buffer,
+        ahead: [Ahead; 2],
+        of_kernel: &mut [f32],
+    ) {
+        let Self { kernels, layer, .. } = *self;
+        let (columns, depth) = (layer.filters, (rows * spans(layer)).div_ceil(2));
+        let b = Operand { words: gradients, start: 0, across: kernels.panel(), step: columns };
+        let mut multiply = |a, b, rows, form, ahead| {
+            let product = Product { a, b, rows, columns, depth, form, stride: columns, ahead };
+            kernels.multiply(&product, Output::Sums(of_kernel));
+        };
+        match source {
+            Source::Spectrograms(frames) => {
+                // Terms 1 and 2 are the gradients at even and at odd columns, and a span is four frequencies.
+                let words = pair_frames(kernels, frames, &[[0, 4], [1, 5]], inputs);
+                for (odd, ahead) in ahead.into_iter().enumerate() {
+                    let a = Operand { words, start: 2 * odd, across: FREQUENCIES, step: 8 };
+                    let b = Operand { start: (1 + odd) * depth * columns, ..b };
+                    multiply(a, b, 2 * layer.depth(), Form::Direct, [ahead, Ahead::NOTHING]);
                 }
             }
-        });
+            Source::Layer(source) => {
+                let words = self.room(inputs, Pairing::Spans, rows, layer.depth());
+                kernels.input_terms(source, layer, rows, Pairing::Spans, words);
+                let a = Operand { words, start: 0, across: 1, step: layer.depth() };
+                multiply(a, b, layer.depth(), self.winograd(layer.depth() * columns), ahead);
+            }
+        }
     }
 
     /// The product of terms that are paired by channel, whose outputs are spaced as the layer's activations.

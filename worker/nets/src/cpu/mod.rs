@@ -2,7 +2,7 @@
 //!
 //! From the bottom: [`vectors`] is all that an instruction set must give; [`product`] and [`passes`] are
 //! the loops, written once over it; [`kernels`] hides its type; [`block`] takes a strip of rows through one
-//! layer; [`training`] and [`inference`] share the strips among threads.
+//! layer; [`training`] and [`inference`] share the work among threads. [`terms`] has the algebra.
 
 mod block;
 mod buffer;

@@ -170,9 +170,10 @@ impl<S: Vectors> Arithmetic<S> {
                         // SAFETY: the tile's rows, panel and terms are the product's, which `planes` checked.
                         row += unsafe {
                             match rows - row {
-                                // Two tiles of four keep the multipliers busier than six and two.
-                                8 | 4 | 5 => tiles.compute::<4, TERMS>(row, panel),
+                                // Under three rows leave the multipliers waiting, so the end is shared.
+                                4 | 5 | 7 | 8 => tiles.compute::<4, TERMS>(row, panel),
                                 TILE_ROWS.. => tiles.compute::<TILE_ROWS, TERMS>(row, panel),
+                                3 => tiles.compute::<3, TERMS>(row, panel),
                                 _ => tiles.compute::<1, TERMS>(row, panel),
                             }
                         };

@@ -3,11 +3,11 @@
 //! Each of a layer's three products has the shape `first = a0 b0 + a1 b1`, `second = a0 b0 + a2 b2`, over
 //! two columns at a time. With inputs `x`, the kernel's columns `w` and output gradients `g`:
 //!
-//! | first, second          | a                          | b                   |
-//! |------------------------|----------------------------|---------------------|
-//! | outputs 0, 1           | `x1`, `x0 - x1`, `x2 - x1` | `w0 + w1`, `w0`, `w1` |
-//! | input gradients 0, 1   | `g0`, `g-1 - g0`, `g1 - g0` | `w0 + w1`, `w1`, `w0` |
-//! | kernel gradients 0, 1  | `x1`, `x0 - x1`, `x2 - x1` | `g0 + g1`, `g0`, `g1` |
+//! | first, second         | a0, a1, a2                    | b0, b1, b2            |
+//! |-----------------------|-------------------------------|-----------------------|
+//! | outputs 0, 1          | `x1`, `x0 - x1`, `x2 - x1`    | `w0 + w1`, `w0`, `w1` |
+//! | input gradients 0, 1  | `g0`, `g[-1] - g0`, `g1 - g0` | `w0 + w1`, `w1`, `w0` |
+//! | kernel gradients 0, 1 | `x1`, `x0 - x1`, `x2 - x1`    | `g0 + g1`, `g0`, `g1` |
 //!
 //! The sums and differences are taken in f32 and rounded once. A layer one column wide has zeros for the
 //! second, and drops the second output.

@@ -5,6 +5,9 @@ use super::kernels::Kernels;
 use super::product::Operand;
 use crate::layers::Layer;
 
+/// Rows that are transposed together, so that the writes are runs and the reads stay in the cache.
+const BAND: usize = 8;
+
 #[derive(Default)]
 pub struct Weights {
     pub forward: Panels,
@@ -44,7 +47,6 @@ impl Weights {
         let ([kernel, ..], [_, rows, inputs, filters]) = (layer.split(trunk), layer.kernel_shape());
         let mut turned = vec![0.0; kernel.len()];
         for (from, to) in kernel.chunks(inputs * filters).zip(turned.chunks_mut(inputs * filters).rev()) {
-            // A few rows at a time, so that neither side's lines leave the cache half used.
             for (band, from) in from.chunks(BAND * filters).enumerate() {
                 for (filter, to) in to.chunks_mut(inputs).enumerate() {
                     to[band * BAND..][..BAND]
@@ -56,8 +58,6 @@ impl Weights {
         self.backward.pack_terms(kernels, [right, left], rows * filters, inputs);
     }
 }
-
-const BAND: usize = 8;
 
 impl Panels {
     pub fn operand(&self) -> Operand<'_> {

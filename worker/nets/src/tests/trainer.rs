@@ -17,6 +17,7 @@ use crate::{Engine, Error, Examples, Predictor, Trainer, head};
 /// Tones in noise, each class an octave above the last. It notes which clips are asked for.
 struct Tones {
     classes: usize,
+    labels: Vec<usize>,
     clips: Vec<Vec<f32>>,
     asked: Mutex<Vec<usize>>,
 }
@@ -26,7 +27,7 @@ impl Tones {
         let hertz =
             |n: usize| f64::from(600 << (n % classes)) * (1.0 + 0.05 * super::uniform(first_stream, n));
         let clips = (0..count).map(|n| tone(hertz(n), first_stream + n)).collect();
-        Self { classes, clips, asked: Mutex::default() }
+        Self { classes, labels: (0..count).map(|n| n % classes).collect(), clips, asked: Mutex::default() }
     }
 }
 
@@ -40,7 +41,7 @@ impl Examples for Tones {
     }
 
     fn class(&self, index: usize) -> usize {
-        index % self.classes
+        self.labels[index]
     }
 
     fn spectrogram(&self, index: usize, out: &mut [f32]) {
@@ -183,11 +184,11 @@ fn overflow_fails_the_step_and_leaves_the_trainer_as_it_was() {
     let huge_gradient = |checkpoint: &mut Checkpoint| {
         checkpoint.weights.head.iter_mut().step_by(2).for_each(|weight| *weight = 1e22);
     };
-    let cases: [(&dyn Fn(&mut Checkpoint), u64, &str); 4] = [
-        (&huge_kernel, 0, "step 0: a batch-norm statistic is not finite"),
-        (&huge_kernel, 1, "step 1: a batch-norm statistic is not finite"),
-        (&huge_head, 0, "step 0: the loss is not finite"),
-        (&huge_gradient, 0, "step 0: a gradient is not finite"),
+    let cases = [
+        (huge_kernel as fn(&mut Checkpoint), 0, "step 0: a batch-norm statistic is not finite"),
+        (huge_kernel, 1, "step 1: a batch-norm statistic is not finite"),
+        (huge_head, 0, "step 0: the loss is not finite"),
+        (huge_gradient, 0, "step 0: a gradient is not finite"),
     ];
     for (spoil, step, message) in cases {
         for precision in [Precision::Bf16, Precision::F32] {
@@ -220,6 +221,8 @@ fn things_that_do_not_belong_together_are_refused() {
     let mut trainer = Trainer::new(&engine, spec, 2).unwrap();
     assert_eq!(message(trainer.step(&Tones::new(0, 2, 100))), "there are no examples");
     assert_eq!(message(trainer.step(&Tones::new(2, 3, 100))), "expected 2 classes, found 3");
+    let stray = Tones { labels: vec![0, 2], ..Tones::new(2, 2, 100) };
+    assert_eq!(message(trainer.step(&stray)), "example 1 has class 2, but there are only 2 classes");
     trainer.step(&Tones::new(2, 2, 100)).unwrap();
     assert_eq!(message(trainer.step(&Tones::new(3, 2, 100))), "expected 2 examples, found 3");
 
