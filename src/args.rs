@@ -161,17 +161,14 @@ pub struct Listing {
 }
 
 #[derive(Args, Clone, Copy)]
+#[group(skip)]
 pub struct Queue {
     /// The most clips in a queue
-    #[arg(short = 'n', value_name = "N", default_value_t = Self::LENGTH)]
+    #[arg(short = 'n', value_name = "N", default_value_t = 200)]
     pub length: usize,
     /// Queue clips that have a label too, to have those labels checked
     #[arg(long)]
     pub include_labelled: bool,
-}
-
-impl Queue {
-    pub const LENGTH: usize = 200;
 }
 
 #[derive(Subcommand)]

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use tonic::Status;
-use tracing::{info, warn};
+use tracing::{Instrument, info, info_span, warn};
+use tutti_core::traces;
 use tutti_proto::{explain, is_transient, v1};
 
 use crate::error::{Error, Result};
@@ -21,8 +22,13 @@ const BAR_STEPS: f64 = 1000.0;
 
 /// Waits for a job, whatever becomes of its coordinator meanwhile, and gives what it found.
 pub async fn follow(session: &mut Session, id: &str) -> Result<v1::JobResult> {
+    await_result(session, id).instrument(traces::in_job(info_span!("job", job = %id), id)).await
+}
+
+async fn await_result(session: &mut Session, id: &str) -> Result<v1::JobResult> {
     let job = v1::JobRef { id: id.into() };
-    let mut display = Display::new(id);
+    let mut display =
+        Display::new(session.devices()?.iter().map(|device| device.engine.to_string()).collect());
     let ended = loop {
         match watch(session, &job, &mut display).await? {
             Ok(ended) => break ended,
@@ -71,7 +77,8 @@ async fn watch(
 }
 
 struct Display {
-    job: String,
+    /// This machine's, if they do the work.
+    devices: Vec<String>,
     bar: ProgressBar,
     announced: bool,
     logged: Instant,
@@ -80,9 +87,9 @@ struct Display {
 }
 
 impl Display {
-    fn new(job: &str) -> Self {
+    fn new(devices: Vec<String>) -> Self {
         Self {
-            job: job.into(),
+            devices,
             bar: print::bar(BAR_STEPS as u64),
             announced: false,
             logged: Instant::now(),
@@ -101,8 +108,11 @@ impl Display {
 
         if let Some(seconds) = seconds_left.filter(|_| !self.announced) {
             self.announced = true;
-            let workers = print::count(*workers as usize, "worker");
-            info!(job = %self.job, "this will take about {} on {workers}", rough_time(seconds));
+            let workers = match self.devices.is_empty() {
+                true => print::count(*workers as usize, "worker"),
+                false => self.devices.join(", "),
+            };
+            info!("this will take about {} on {workers}", rough_time(seconds));
             if seconds > MANY_HOURS && stage == "training" {
                 warn!(
                     "time grows with --members and --epochs, whose defaults are the paper's 21 and 200; \
@@ -113,7 +123,7 @@ impl Display {
         }
         if self.bar.is_hidden() && self.logged.elapsed() >= LOG_EVERY {
             self.logged = Instant::now();
-            info!(job = %self.job, "{stage}: {:.0}%, {left}", share * 100.0);
+            info!("{stage}: {:.0}%, {left}", share * 100.0);
         }
     }
 
@@ -123,7 +133,7 @@ impl Display {
         if since.elapsed() >= NOTABLE_WAIT {
             self.bar.set_message(format!("waiting: {why}"));
             if !std::mem::replace(told, true) {
-                info!(job = %self.job, "waiting: {why}");
+                info!("waiting: {why}");
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The `tutti` command: arguments, printing, and the wiring of an embedded coordinator and worker.
 
+mod admin;
 mod args;
 mod commands;
 mod datasets;
@@ -22,6 +23,7 @@ async fn main() {
             error.exit_code()
         }
     };
+    tutti_core::traces::flush();
     // Returning would wait for any training step that is still running, whose result nobody wants.
     std::process::exit(code);
 }

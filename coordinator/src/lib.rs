@@ -9,6 +9,7 @@ mod identity;
 pub mod job;
 pub mod journal;
 pub mod ledger;
+mod metrics;
 pub mod plan;
 mod resolve;
 pub mod scheduler;

@@ -158,6 +158,12 @@ impl Coordinator {
         }
     }
 
+    /// Gives its metrics in the OpenMetrics text format, each time it is called.
+    pub fn metrics(&self) -> impl Fn() -> String + use<> {
+        let shell = self.shell.clone();
+        move || shell.metrics()
+    }
+
     /// Whether it still serves.
     pub fn is_serving(&self) -> bool {
         self.shell.closed().now_or_never().is_none()

@@ -12,6 +12,7 @@ use tracing::{info, warn};
 use crate::Error;
 use crate::journal::Journal;
 use crate::ledger::{Event, Ledger, WorkerId};
+use crate::metrics::Metrics;
 use crate::scheduler::{Effect, Scheduler, TICK, Time};
 
 /// How often a coordinator with nothing to write looks whether it has been replaced.
@@ -28,6 +29,7 @@ pub(crate) struct Shell {
     stored: watch::Sender<u64>,
     closed: watch::Sender<bool>,
     unwritten: Notify,
+    metrics: Metrics,
     /// Notified when any job ends.
     pub job_ended: Notify,
 }
@@ -56,6 +58,7 @@ impl Shell {
             stored: watch::Sender::new(if writable { 0 } else { u64::MAX }),
             closed: watch::Sender::new(false),
             unwritten: Notify::new(),
+            metrics: Metrics::new(),
             job_ended: Notify::new(),
         })
     }
@@ -110,6 +113,13 @@ impl Shell {
         self.closed.subscribe().wait_for(|closed| *closed).await.expect("we hold the sender");
     }
 
+    /// The metrics, as Prometheus scrapes them.
+    pub fn metrics(&self) -> String {
+        let status = self.peek(|scheduler, _| scheduler.status());
+        let recorded = self.lock().recorded;
+        self.metrics.encode(&status, recorded.saturating_sub(*self.stored.borrow()))
+    }
+
     pub fn close(&self) {
         self.closed.send_replace(true);
     }
@@ -141,7 +151,9 @@ impl Shell {
                 }
                 continue;
             }
+            let began = Instant::now();
             append(&mut journal, &events).await?;
+            self.metrics.time_journal(began.elapsed());
             self.stored.send_replace(recorded);
             let snapshot = snapshot.map(|ledger| journal.snapshot(ledger)).map(|writing| {
                 tokio::spawn(async {
@@ -171,6 +183,7 @@ impl Shell {
                     if matches!(event, Event::Ended(..)) {
                         self.job_ended.notify_waiters();
                     }
+                    self.metrics.count(&event);
                     inner.unwritten.push(event);
                     inner.recorded += 1;
                     self.unwritten.notify_one();

@@ -72,6 +72,13 @@ impl v1::Precision {
     }
 }
 
+impl v1::JobState {
+    /// What people and metrics call it.
+    pub fn word(self) -> String {
+        self.as_str_name().trim_start_matches("JOB_STATE_").to_lowercase()
+    }
+}
+
 impl From<Recipe> for v1::Recipe {
     fn from(Recipe { epochs, batch, seed, precision }: Recipe) -> Self {
         Self { epochs: epochs.get(), batch: batch.get(), seed, precision: v1::Precision::field(precision) }

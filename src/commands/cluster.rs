@@ -11,6 +11,7 @@ use tutti_proto::Connection;
 use tutti_store::Store;
 use tutti_worker::{Device, DiskCache, Worker};
 
+use crate::admin::Admin;
 use crate::error::{Error, Result};
 use crate::print;
 use crate::session::greet;
@@ -18,6 +19,7 @@ use crate::signals::stop_asked;
 use crate::wiring::{self, Home, Working};
 
 pub async fn coordinator(settings: &Settings) -> Result<()> {
+    let admin = Admin::start(settings).await?;
     let home = Home::open(settings)?;
     let identity = match (&settings.certificate, &settings.key) {
         (Some(certificate), Some(key)) => home.identity(settings)?.with_certificate(certificate, key)?,
@@ -35,6 +37,7 @@ pub async fn coordinator(settings: &Settings) -> Result<()> {
     let stop = stop_asked();
     info!(store = options.store, address = coordinator.join().address, "serving");
     hand_out_join_string(settings, &coordinator)?;
+    admin.ready(coordinator.metrics()).await;
     tokio::select! {
         stopped = coordinator.stopped() => return Ok(stopped?),
         () = stop => {}
@@ -72,6 +75,7 @@ fn write_private(file: &Path, text: &str) -> std::io::Result<()> {
 
 pub async fn worker(settings: &Settings) -> Result<()> {
     let mut stop = std::pin::pin!(stop_asked());
+    let admin = Admin::start(settings).await?;
     let join = wiring::join(settings)?;
     let join = join.ok_or_else(|| {
         Error::mistake("a worker needs --join, --join-file or TUTTI_JOIN, from `tutti coordinator`")
@@ -84,6 +88,8 @@ pub async fn worker(settings: &Settings) -> Result<()> {
     for device in &devices {
         info!(coordinator = join.address, "working on {}", device.engine);
     }
+    // The coordinator has every worker's figures.
+    admin.ready(|| "# EOF\n".into()).await;
     let store = wiring::joined_store(settings, &connection, &greeting);
     let cached = match settings.cache.clone().or_else(|| wiring::user_folder("XDG_CACHE_HOME", ".cache")) {
         Some(folder) => {

@@ -23,10 +23,6 @@ pub async fn gc(session: &mut Session) -> Result<()> {
     print::result(&session.settings, &json!({ "objects": objects, "bytes": bytes }), &text)
 }
 
-fn state(job: &v1::Job) -> String {
-    job.state().as_str_name().trim_start_matches("JOB_STATE_").to_lowercase()
-}
-
 fn as_text(status: &v1::Status) -> String {
     let finished = |job: &&v1::Job| job.state() == v1::JobState::Finished;
     let older = status.jobs.iter().filter(finished).count().saturating_sub(FINISHED_SHOWN);
@@ -36,7 +32,7 @@ fn as_text(status: &v1::Status) -> String {
         .filter(finished)
         .skip(older)
         .chain(status.jobs.iter().filter(|job| !finished(job)));
-    let jobs = shown.map(|job| [job.id.clone(), state(job), job.title.clone(), progress(job)]);
+    let jobs = shown.map(|job| [job.id.clone(), job.state().word(), job.title.clone(), progress(job)]);
     let mut text =
         if status.jobs.is_empty() { "no jobs\n".into() } else { table(["job", "state", "what", ""], jobs) };
     if older > 0 {
@@ -91,7 +87,7 @@ fn as_json(status: &v1::Status) -> Value {
     }
     let job = |job: &v1::Job| {
         let mut json = fields!(job => id, title, priority, submitted, error);
-        json["state"] = state(job).into();
+        json["state"] = job.state().word().into();
         let progress = job.progress.as_ref();
         json["progress"] =
             progress.map(|it| fields!(it => stage, share, tasks_done, tasks, seconds_left, waiting)).into();

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tonic::{Code, Response, Status};
 use tracing::{Instrument, debug, info, info_span, warn};
-use tutti_core::{Digest, Precision, Task, telemetry};
+use tutti_core::{Digest, Precision, Task, telemetry, traces};
 use tutti_nets::{Engine, NUMERICS_VERSION};
 use tutti_proto::v1::leases_client::LeasesClient;
 use tutti_proto::v1::outcome::Kind;
@@ -147,7 +147,7 @@ impl Lane {
             held.gauge.ask_to_yield();
             ended
         };
-        working.instrument(span).await
+        working.instrument(traces::in_job(span, &lease.job)).await
     }
 
     /// Makes a call, for as long as it takes the coordinator to come back.

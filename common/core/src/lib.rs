@@ -8,6 +8,8 @@ pub mod settings;
 mod task;
 #[cfg(feature = "process")]
 pub mod telemetry;
+#[cfg(feature = "process")]
+pub mod traces;
 
 pub use draws::Draws;
 pub use ids::{ClipId, Digest, Name, ParseError};

@@ -17,7 +17,7 @@ const TAIL_LINE_CHARS: usize = 500;
 
 static TAIL: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
 
-/// Sends this process's logs to `write`, one whole entry a call.
+/// Sends this process's logs to `write`, one whole entry a call, and its spans to any collector.
 pub fn init(settings: &Settings, write: fn(&[u8])) -> Result<(), SettingsError> {
     let filter = match settings.log.parse::<LevelFilter>() {
         // A bare level is Tutti's own. The libraries beneath it say too much.
@@ -34,7 +34,8 @@ pub fn init(settings: &Settings, write: fn(&[u8])) -> Result<(), SettingsError> 
         LogFormat::Text => lines.with_target(false).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    tracing_subscriber::registry().with(lines.with_filter(filter)).init();
+    let traces = settings.otlp_endpoint.as_deref().map(crate::traces::layer).transpose()?;
+    tracing_subscriber::registry().with(traces).with(lines.with_filter(filter)).init();
     Ok(())
 }
 
