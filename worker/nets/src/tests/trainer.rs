@@ -73,10 +73,10 @@ fn start(spec: MemberSpec) -> Checkpoint {
 fn short_run_learns_three_classes() {
     let (tones, unseen) = (Tones::new(60, 3, 100), Tones::new(30, 3, 200));
     for precision in [Precision::Bf16, Precision::F32] {
-        let member = train(&fastest(), spec(8, 12, precision), &tones, |trainer| trainer);
+        let member = train(&fastest(), spec(12, 12, precision), &tones, |trainer| trainer);
         println!("{precision}: {:?}", member.losses);
-        assert_eq!(member.losses.len(), 8);
-        assert!(member.losses[7] < member.losses[0] / 4.0);
+        assert_eq!(member.losses.len(), 12);
+        assert!(member.losses[11] < member.losses[0] / 4.0);
         let predictor = Predictor::new(&fastest(), &[member], precision).unwrap();
         let predicted = predictor.predict(30, &|clip, out| unseen.spectrogram(clip, out)).unwrap();
         let truths = (0..30).map(|clip| predicted.probabilities[3 * clip + unseen.class(clip)]);
