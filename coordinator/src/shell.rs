@@ -195,7 +195,8 @@ impl Shell {
         answer
     }
 
-    async fn flush(&self) -> Result<(), Status> {
+    /// Returns once all that has been recorded is stored.
+    pub async fn flush(&self) -> Result<(), Status> {
         let (recorded, mut stored) = (self.lock().recorded, self.stored.subscribe());
         tokio::select! {
             biased;

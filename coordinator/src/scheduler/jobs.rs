@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use tracing::{error, info};
 use tutti_core::TaskKey;
 
-use super::placement::LONGEST_SLICE;
+use super::placement::TURN;
 use super::state::{ActiveJob, OpenTask};
 use super::{Scheduler, Time};
 use crate::job::{Ensemble, JobId, JobSpec, Members};
@@ -83,17 +83,16 @@ impl Scheduler {
         if let Entry::Vacant(job) = self.jobs.entry(id) {
             job.insert(ActiveJob::default());
             self.advance(id);
+            self.admit(id);
         }
-        self.admit(id);
     }
 
-    /// Gives a job that can now run one slice's start on its rivals, which is all that a short one needs.
+    /// Gives a job that can now run one turn's start on its rivals, which is all that a short one needs.
     fn admit(&mut self, id: JobId) {
         let rivals = self.runnable().filter(|&(rival, _)| rival != id).map(|(_, job)| job.service);
-        let service = rivals.reduce(f64::min).unwrap_or_default() - LONGEST_SLICE.as_secs_f64();
+        let service = rivals.reduce(f64::min).unwrap_or_default() - TURN.as_secs_f64();
         if let Some(job) = self.jobs.get_mut(&id) {
             job.service = service;
-            self.hasten_round();
             self.dispatch();
         }
     }
@@ -132,7 +131,6 @@ impl Scheduler {
             };
         }
         self.jobs.insert(id, job);
-        self.hasten_round();
     }
 
     fn name_ensemble(&mut self, id: JobId, made: Ensemble) {
@@ -178,7 +176,7 @@ impl Scheduler {
     }
 
     /// Ends the slices of members that no runnable job wants.
-    fn recall_unwanted(&mut self) {
+    pub(super) fn recall_unwanted(&mut self) {
         let held = self.workers.values().filter_map(|worker| worker.lease.as_ref());
         let unwanted = held
             .map(|lease| &self.tasks[&lease.id.task])

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tracing::{debug, info, warn};
 use tutti_core::{Digest, LeaseId, Task, TaskKey};
 
+use super::placement::AVOIDANCE;
 use super::state::{Held, Worker, WorkerInfo};
 use super::{Effect, Scheduler, TERM, Time};
 use crate::job::JobId;
@@ -108,12 +109,23 @@ impl Scheduler {
             let step_work = task.planned.step_work as f64;
             let worker = self.worker(&info.id);
             let rate = beat.steps_per_second.map(|steps| steps * step_work);
-            worker.rate = rate.filter(|rate| rate.is_normal() && *rate > 0.0).or(worker.rate);
-            if let Some(held) = worker.lease.as_mut().filter(|held| held.pulse != beat.pulse) {
+            let rate = rate.filter(|rate| rate.is_normal() && *rate > 0.0);
+            worker.rate = rate.or(worker.rate);
+            let held = worker.lease.as_mut().expect("the verdict was on this lease");
+            (held.begun, held.timed) = (true, held.timed || rate.is_some());
+            if held.pulse != beat.pulse {
                 (held.pulse, held.moved) = (beat.pulse, now);
             }
         }
         verdict
+    }
+
+    /// A worker has something to report, which must first be found in the store. Says whether its lease is
+    /// open. It is not stuck while it keeps trying, however long the store is away.
+    pub fn on_delivery(&mut self, info: &WorkerInfo, lease: LeaseId, now: Time) -> bool {
+        self.hear(info, now);
+        let held = self.worker(&info.id).lease.as_mut().filter(|held| held.id == lease);
+        held.map(|held| held.moved = now).is_some()
     }
 
     /// A worker reports on a lease. Only the current attempt is listened to.
@@ -129,9 +141,15 @@ impl Scheduler {
                 if self.ledger.checkpoint(key).is_none_or(|last| last.step < checkpoint.step) {
                     self.record(Event::Checkpointed(key, checkpoint));
                     self.worker(worker).strikes = 0;
+                    let task = self.task(key);
+                    task.done = task.done.max(checkpoint.step);
                 }
+                return self.verdict(worker, lease);
             }
-            Outcome::Finished(result) => self.finish(worker, key, result),
+            Outcome::Finished(result) => {
+                self.finish(worker, key, result);
+                return Verdict::Stop;
+            }
             Outcome::Released => self.release(worker, Event::Released(key)),
             Outcome::DamagedCheckpoint => {
                 warn!(%worker, task = %key, "a checkpoint is damaged; going back to the one before");
@@ -141,7 +159,7 @@ impl Scheduler {
             Outcome::Failed(fault, error, log) => self.fail(worker, lease, fault, error, log),
         }
         self.dispatch();
-        self.verdict(worker, lease)
+        Verdict::Stop
     }
 
     /// A worker hands back what it holds and goes, at no cost to the task.
@@ -176,8 +194,7 @@ impl Scheduler {
                     info!(worker = %info.id, device = info.device, "worker joined");
                 }
                 self.enrol(info);
-                self.hasten_round();
-                self.dispatch();
+                self.serve(&info.id);
             }
         }
     }
@@ -195,8 +212,10 @@ impl Scheduler {
             rate: None,
             lease: None,
             next: None,
+            reserved_at: Time::ZERO,
             strikes: 0,
             aside_until: Time::ZERO,
+            avoided_until: Time::ZERO,
             shadowed: info.embedded && self.embedded_at(&info.place).next().is_some(),
         };
         self.workers.insert(info.id.clone(), worker);
@@ -214,7 +233,6 @@ impl Scheduler {
         {
             heir.shadowed = false;
         }
-        self.hasten_round();
     }
 
     fn embedded_at(&mut self, place: &str) -> impl Iterator<Item = &mut Worker> {
@@ -312,30 +330,28 @@ impl Scheduler {
                 job.running.remove(&key);
             });
         }
+        let mut has_new_tasks = false;
         for &id in &task.jobs {
             let job = &self.jobs[&id];
             let left = job.running.len() + job.waiting.len();
             if let Some(member) = task.planned.task.member() {
                 info!(job = %id, member, %worker, "trained {} of {} members", job.tasks - left, job.tasks);
-                self.hasten_round();
             }
             if left == 0 {
                 self.advance(id);
+                has_new_tasks = true;
             }
         }
+        // The other idle workers have been offered all that waited before.
+        if has_new_tasks { self.dispatch() } else { self.serve(worker) }
     }
 
     fn fail(&mut self, id: &WorkerId, lease: LeaseId, fault: Fault, error: String, log: Vec<String>) {
         let task = &self.tasks[&lease.task];
         let (title, jobs) = (task.planned.task.to_string(), Vec::from_iter(task.jobs.iter().copied()));
         warn!(task = %lease.task, attempt = lease.attempt, worker = %id, error, "failed: {title}");
-        let (cost, strikes) = match fault {
-            Fault::Attempt => (FAILURE_COST, 1),
-            Fault::Task => (RETRY_BUDGET, 0),
-            Fault::Store => (0, 1),
-            Fault::Lost => (LOSS_COST, 0),
-        };
-        let spent = self.ledger.unfinished[&lease.task].spent + cost;
+        let strikes = u32::from(matches!(fault, Fault::Attempt | Fault::Store));
+        let spent = self.ledger.unfinished[&lease.task].spent + self.cost(&self.workers[id], fault, &jobs);
         let exhausted = spent >= RETRY_BUDGET;
         let why = match fault {
             Fault::Task => format!("could not {title}: {error}"),
@@ -351,6 +367,7 @@ impl Scheduler {
         let now = self.now;
         let worker = self.worker(id);
         worker.strikes += strikes;
+        worker.avoided_until = now + AVOIDANCE;
         if strikes > 0 && worker.strikes >= STRIKES {
             let pause = FIRST_SET_ASIDE * (1 << (worker.strikes - STRIKES).min(7));
             worker.aside_until = now + pause;
@@ -359,7 +376,21 @@ impl Scheduler {
                 self.unreserve(key);
             }
         }
-        self.hasten_round();
+    }
+
+    /// What a failure on `worker` takes from the retry budget of a task that `jobs` want.
+    fn cost(&self, worker: &Worker, fault: Fault, jobs: &[JobId]) -> u32 {
+        // One broken machine has many workers, which fail at once. They must not fail a job that others can do.
+        let in_doubt = worker.strikes > 0 || worker.rate.is_none();
+        let is_better = |other: &Worker| other.strikes == 0 && other.info.id != worker.info.id;
+        match fault {
+            Fault::Task => RETRY_BUDGET,
+            Fault::Attempt if in_doubt && jobs.iter().any(|&job| self.able(job).any(is_better)) => 0,
+            Fault::Attempt => FAILURE_COST,
+            Fault::Lost if worker.lease.as_ref().is_some_and(|held| held.begun) => LOSS_COST,
+            // It was gone before it had the task, or went while there was no coordinator to tell.
+            Fault::Lost | Fault::Store => 0,
+        }
     }
 
     pub(super) fn worker(&mut self, id: &WorkerId) -> &mut Worker {

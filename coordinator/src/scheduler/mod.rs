@@ -1,8 +1,11 @@
 //! Decides which worker runs which task.
 
+mod balance;
 mod jobs;
 mod leases;
 mod placement;
+#[cfg(test)]
+mod simulation;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -40,7 +43,8 @@ pub enum Effect {
 ///
 /// Call the `on_*` methods as things happen and [`on_tick`](Self::on_tick) every [`TICK`], then carry out
 /// what [`poll_effects`](Self::poll_effects) gives. Its ledger runs ahead of the journal, so pass an answer
-/// on only once every event recorded before it has been stored. A heartbeat's verdict need not wait.
+/// on only once every event recorded before it has been stored. Only a heartbeat's verdict to go on or
+/// to yield need not wait.
 #[derive(Debug)]
 pub struct Scheduler {
     ledger: Ledger,
@@ -60,7 +64,6 @@ pub struct Scheduler {
     /// The time of the latest call.
     now: Time,
     last_tick: Time,
-    last_round: Time,
     next_round: Time,
     effects: Vec<Effect>,
 }
@@ -79,8 +82,7 @@ impl Scheduler {
             arrivals: 0,
             now,
             last_tick: now,
-            last_round: now,
-            next_round: now + TERM,
+            next_round: now,
             effects: Vec::new(),
         };
         let open = scheduler.ledger.jobs.iter().filter(|(_, job)| job.end.is_none());
@@ -113,7 +115,7 @@ impl Scheduler {
         (self.now, self.last_tick) = (now, now);
         if elapsed > TERM / 3 {
             // We were stopped, or the store was away. That silence was not the workers' doing.
-            self.workers.values_mut().for_each(|worker| worker.renew(now));
+            self.workers.values_mut().for_each(|worker| worker.excuse(elapsed - TICK, now));
         } else {
             for job in self.jobs.values_mut() {
                 job.service += elapsed.as_secs_f64() * job.running.len() as f64;
@@ -121,7 +123,7 @@ impl Scheduler {
         }
         self.expire();
         if now >= self.next_round {
-            self.share_out();
+            self.hold_round();
         }
         self.dispatch();
     }
@@ -141,6 +143,8 @@ impl Scheduler {
                     self.enrol(&WorkerInfo::unheard(holder.worker.clone()));
                     let lease = Held::new(tutti_core::LeaseId { task, attempt }, job, self.now);
                     self.hold(&holder.worker, lease);
+                    // Watchers need time to call again too.
+                    self.next_round = self.now + TERM;
                 }
                 _ => self.record(Event::Released(task)),
             }

@@ -1,74 +1,77 @@
 //! Who runs what.
 //!
-//! An idle worker takes the longest task of the job that is owed most. Besides, at the end of each time
-//! slice a *round* shares the workers out afresh: the fastest gets the member with most left to do. So all
-//! members end together, and 21 of them on 9 devices take 21/9 of a training, not 3.
+//! An idle worker takes the longest task of the job that is owed most. Besides, each *round* ends the time
+//! slices of those members that must give way: to another job, or to [a member that is behind](super::balance).
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tutti_core::TaskKey;
 
 use super::Scheduler;
-use super::state::{ActiveJob, OpenTask, Worker};
+use super::state::{ActiveJob, Worker};
 use crate::job::JobId;
 use crate::ledger::WorkerId;
 
-pub(super) const LONGEST_SLICE: Duration = Duration::from_secs(60);
-const SHORTEST_SLICE: Duration = Duration::from_secs(2);
-/// A slice is this share of the time that training still needs: long while handing over is the greater
-/// cost, and short toward the end, when an uneven finish is.
-const SLICE_SHARE: f64 = 0.25;
-/// A member is not moved for a device that is less than this much faster.
-const WORTH_MOVING: f64 = 1.1;
+/// The time between rounds.
+pub(super) const ROUND: Duration = Duration::from_millis(500);
+/// Jobs that take turns on a worker keep it for this long.
+pub(super) const TURN: Duration = Duration::from_secs(60);
+/// How long a worker and a task wait for each other, when a hand-over drags on.
+pub(super) const RESERVATION: Duration = Duration::from_secs(10);
+/// How long a task waits for a worker other than the one that it failed on.
+pub(super) const AVOIDANCE: Duration = Duration::from_secs(30);
 
 impl Scheduler {
-    /// Gives work to idle workers, the fastest first.
+    /// Gives work to idle workers: those that have not been failing first, and of them the fastest.
     pub(super) fn dispatch(&mut self) {
-        if self.idle.is_empty() || !self.any_waiting() {
+        if !self.any_waiting() {
             return;
         }
-        let idle = self.fastest_first(self.idle.iter().map(|id| &self.workers[id]));
+        let mut idle: Vec<_> = self.idle.iter().map(|id| &self.workers[id]).collect();
+        idle.sort_by(|a, b| {
+            a.strikes.cmp(&b.strikes).then(b.speed().total_cmp(&a.speed())).then(a.arrival.cmp(&b.arrival))
+        });
         for id in idle.into_iter().map(|worker| worker.info.id.clone()).collect::<Vec<_>>() {
-            match self.choose_for(&self.workers[&id]) {
-                Some((key, job)) => self.grant(&id, key, job),
-                None if self.any_waiting() => {}
-                None => break,
-            }
+            self.serve(&id);
         }
     }
 
-    /// Brings the next round forward, because the last one no longer fits.
-    pub(super) fn hasten_round(&mut self) {
-        self.next_round = self.next_round.min(self.last_round + SHORTEST_SLICE);
+    /// Gives work to one worker, if it is idle.
+    pub(super) fn serve(&mut self, id: &WorkerId) {
+        let worker = &self.workers[id];
+        if worker.lease.is_none()
+            && worker.is_usable(self.now)
+            && let Some((key, job)) = self.choose_for(worker)
+        {
+            self.grant(id, key, job);
+        }
     }
 
-    /// Holds a round.
-    pub(super) fn share_out(&mut self) {
-        for key in self.workers.values().filter_map(|worker| worker.next).collect::<Vec<_>>() {
+    pub(super) fn hold_round(&mut self) {
+        self.next_round = self.now + ROUND;
+        let stale = self.workers.values().filter(|worker| worker.reserved_at + RESERVATION <= self.now);
+        for key in stale.filter_map(|worker| worker.next).collect::<Vec<_>>() {
             self.unreserve(key);
         }
-        let slice = self.slice();
-        (self.last_round, self.next_round) = (self.now, self.now + slice);
-        if !self.workers.values().any(|worker| self.held_by(worker).is_some_and(OpenTask::can_yield)) {
-            return;
+        self.dispatch();
+        self.recall_unwanted();
+        self.share_out();
+        for job in self.runnable().map(|(id, _)| id).collect::<Vec<_>>() {
+            self.balance(job);
         }
-        let movable =
-            self.workers.values().filter(|worker| self.held_by(worker).is_none_or(OpenTask::can_yield));
-        let workers = self.fastest_first(movable);
-        let deserving = self.deserving(&workers, slice);
-        for (worker, key) in self.pair(workers, deserving) {
-            let held = self.workers[&worker].lease.as_ref();
-            if held.is_some_and(|held| held.id.task == key && !held.yielding) {
-                continue;
-            }
-            for busy in [Some(worker.clone()), self.tasks[&key].holder.clone()].into_iter().flatten() {
-                self.end_slice(&busy);
-            }
-            self.worker(&worker).next = Some(key);
-            self.task(key).reserved = Some(worker);
+    }
+
+    /// Has `worker` take `key` as soon as both are free, and asks that they be.
+    pub(super) fn reserve(&mut self, worker: WorkerId, key: TaskKey) {
+        for busy in [Some(worker.clone()), self.tasks[&key].holder.clone()].into_iter().flatten() {
+            self.end_slice(&busy);
         }
+        let now = self.now;
+        let taker = self.worker(&worker);
+        (taker.next, taker.reserved_at) = (Some(key), now);
+        self.task(key).reserved = Some(worker);
     }
 
     pub(super) fn unreserve(&mut self, key: TaskKey) {
@@ -79,39 +82,43 @@ impl Scheduler {
 
     /// The usable workers that have what `job` needs.
     pub(super) fn able(&self, job: JobId) -> impl Iterator<Item = &Worker> {
-        self.workers.values().filter(move |worker| worker.is_usable(self.now) && self.can_run(worker, job))
-    }
-
-    fn can_run(&self, worker: &Worker, job: JobId) -> bool {
         let spec = &self.ledger.jobs[&job].spec;
-        worker.info.numerics == spec.numerics && worker.info.precisions.contains(&spec.precision)
+        self.workers.values().filter(move |worker| worker.is_usable(self.now) && worker.can_run(spec))
     }
 
-    /// Whether the task last failed on this worker, and there is another to try.
-    fn avoids(&self, key: TaskKey, worker: &Worker, job: JobId) -> bool {
-        let failed_on = self.ledger.unfinished.get(&key).and_then(|attempts| attempts.failed_on.as_ref());
-        failed_on == Some(&worker.info.id) && self.able(job).any(|other| other.info.id != worker.info.id)
+    /// The work left in a job's current stage.
+    pub(super) fn work_left(&self, job: &ActiveJob) -> u64 {
+        let running = job.running.iter().map(|key| self.tasks[key].work_left());
+        running.chain(job.waiting.iter().map(|rank| rank.left.0)).fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn priority(&self, job: JobId) -> i32 {
+        self.ledger.jobs[&job].terms.priority
     }
 
     fn any_waiting(&self) -> bool {
         self.runnable().any(|(_, job)| !job.waiting.is_empty())
     }
 
-    fn held_by(&self, worker: &Worker) -> Option<&OpenTask> {
-        worker.lease.as_ref().map(|held| &self.tasks[&held.id.task])
+    /// Whether the task has just failed on this worker, and there is another to try.
+    fn avoids(&self, key: TaskKey, worker: &Worker, job: JobId) -> bool {
+        let failed_on = || self.ledger.unfinished.get(&key).and_then(|attempts| attempts.failed_on.as_ref());
+        self.now < worker.avoided_until
+            && failed_on() == Some(&worker.info.id)
+            && self.able(job).any(|other| other.info.id != worker.info.id)
     }
 
-    fn fastest_first<'a>(&self, workers: impl Iterator<Item = &'a Worker>) -> Vec<&'a Worker> {
-        let mut usable: Vec<_> = workers.filter(|worker| worker.is_usable(self.now)).collect();
-        usable.sort_by(|a, b| b.speed().total_cmp(&a.speed()).then(a.arrival.cmp(&b.arrival)));
-        usable
+    fn claim(&self, job: JobId, workers: usize) -> Claim {
+        Claim { priority: Reverse(self.priority(job)), workers, service: self.jobs[&job].service }
     }
 
-    /// Orders jobs, each with its number of workers, by who is owed the next: priority, then an equal share
-    /// of the workers, then of their time.
-    fn by_claim(&self, a: (JobId, usize), b: (JobId, usize)) -> Ordering {
-        let standing = |(id, workers)| (Reverse(self.ledger.jobs[&id].terms.priority), workers);
-        standing(a).cmp(&standing(b)).then(self.jobs[&a.0].service.total_cmp(&self.jobs[&b.0].service))
+    /// The longest of `job`'s waiting tasks that `worker` may take.
+    fn offer(&self, job: JobId, worker: &Worker) -> Option<TaskKey> {
+        if !worker.can_run(&self.ledger.jobs[&job].spec) {
+            return None;
+        }
+        let mut waiting = self.jobs[&job].waiting.iter().map(|rank| rank.key);
+        waiting.find(|key| self.tasks[key].reserved.is_none() && !self.avoids(*key, worker, job))
     }
 
     fn choose_for(&self, worker: &Worker) -> Option<(TaskKey, JobId)> {
@@ -121,89 +128,73 @@ impl Scheduler {
             // Its holder has been told to yield, so the wait is short.
             return task.holder.is_none().then_some((task.planned.key, job));
         }
-        let mut jobs: Vec<_> = self.runnable().filter(|&(id, _)| self.can_run(worker, id)).collect();
-        jobs.sort_by(|(a, of_a), (b, of_b)| {
-            self.by_claim((*a, of_a.running.len()), (*b, of_b.running.len()))
-        });
-        jobs.into_iter().find_map(|(id, job)| {
-            let free = |key: &TaskKey| self.tasks[key].reserved.is_none() && !self.avoids(*key, worker, id);
-            job.waiting.iter().map(|rank| rank.key).find(free).map(|key| (key, id))
-        })
+        let offers = self
+            .runnable()
+            .filter_map(|(id, job)| Some((self.claim(id, job.running.len()), self.offer(id, worker)?, id)));
+        offers.min_by(|a, b| a.0.order(&b.0)).map(|(_, key, job)| (key, job))
     }
 
-    fn slice(&self) -> Duration {
-        let work: f64 = self.runnable().map(|(_, job)| self.work_left(job) as f64).sum();
-        let rate: f64 = self.workers.values().filter_map(|worker| worker.rate).sum();
-        let measured = self.workers.values().all(|worker| worker.rate.is_some() || worker.lease.is_none());
-        match Duration::try_from_secs_f64(SLICE_SHARE * work / rate) {
-            Ok(slice) if measured => slice.clamp(SHORTEST_SLICE, LONGEST_SLICE),
-            _ => SHORTEST_SLICE,
+    /// Takes workers from the jobs that have more than their share, for those that have less.
+    fn share_out(&mut self) {
+        if self.runnable().nth(1).is_none() || !self.any_waiting() {
+            return;
         }
-    }
-
-    /// The work left in a job's current stage.
-    pub(super) fn work_left(&self, job: &ActiveJob) -> u64 {
-        let running = job.running.iter().map(|key| self.tasks[key].work_left());
-        running.chain(job.waiting.iter().map(|rank| rank.left.0)).fold(0, u64::saturating_add)
-    }
-
-    /// One task for each of `workers`, or as many as there are, shared fairly between the jobs.
-    fn deserving(&self, workers: &[&Worker], slice: Duration) -> Vec<(TaskKey, JobId)> {
-        // A running member keeps its place until another is clearly behind it. A lone worker gains nothing by
-        // taking turns, and finishes one member after another.
-        let urgency = |key: &TaskKey| {
-            let task = &self.tasks[key];
-            let lead = match task.holder.as_ref().map(|holder| self.workers[holder].rate) {
-                None => 0.0,
-                Some(Some(rate)) if workers.len() > 1 => rate * slice.as_secs_f64() / 2.0,
-                Some(_) => f64::INFINITY,
-            };
-            task.work_left() as f64 + lead
-        };
-        let offers = self.runnable().filter(|&(id, _)| self.able(id).next().is_some()).map(|(id, job)| {
-            let mut tasks: Vec<_> =
-                job.running.iter().copied().filter(|key| self.tasks[key].can_yield()).collect();
-            let settled = job.running.len() - tasks.len();
-            tasks.extend(job.waiting.iter().take(workers.len()).map(|rank| rank.key));
-            tasks.sort_by(|a, b| urgency(b).total_cmp(&urgency(a)));
-            (id, settled, tasks.into_iter())
-        });
-        let mut offers: Vec<_> = offers.collect();
-        let (mut chosen, mut seen) = (Vec::new(), BTreeSet::new());
-        while chosen.len() < workers.len()
-            && let Some((id, share, tasks)) = (offers.iter_mut().filter(|(_, _, tasks)| tasks.len() > 0))
-                .min_by(|a, b| self.by_claim((a.0, a.1), (b.0, b.1)))
-        {
-            *share += 1;
-            chosen.extend(tasks.next().filter(|&key| seen.insert(key)).map(|key| (key, *id)));
-        }
-        chosen
-    }
-
-    /// Gives the longest task the fastest worker, and so on, moving no task without gain.
-    fn pair(&self, mut free: Vec<&Worker>, mut tasks: Vec<(TaskKey, JobId)>) -> Vec<(WorkerId, TaskKey)> {
-        tasks.sort_by_key(|(key, job)| {
-            (Reverse(self.ledger.jobs[job].terms.priority), self.tasks[key].rank())
-        });
-        let mut unplaced: BTreeSet<TaskKey> = tasks.iter().map(|&(key, _)| key).collect();
-        let mut pairs = Vec::new();
-        for (key, job) in tasks {
-            unplaced.remove(&key);
-            let mut willing = (free.iter().enumerate())
-                .filter(|(_, worker)| self.can_run(worker, job) && !self.avoids(key, worker, job))
-                .peekable();
-            let best = willing.peek().map_or(0.0, |(_, worker)| worker.speed());
-            let upheaval = |(_, worker): &(usize, &&Worker)| match &worker.lease {
-                Some(held) if held.id.task == key => 0,
-                None => 1,
-                Some(held) if !unplaced.contains(&held.id.task) => 2,
-                Some(_) => 3,
-            };
-            let alike = willing.take_while(|(_, worker)| worker.speed() * WORTH_MOVING >= best);
-            if let Some((index, _)) = alike.min_by_key(upheaval) {
-                pairs.push((free.remove(index).info.id.clone(), key));
+        let mut shares: BTreeMap<JobId, usize> = self.runnable().map(|(id, _)| (id, 0)).collect();
+        // The workers that could yield, by the jobs that they work for, the fastest last.
+        let mut movable: BTreeMap<Vec<JobId>, Vec<WorkerId>> = BTreeMap::new();
+        let mut workers: Vec<_> = self.workers.values().collect();
+        workers.sort_by(|a, b| a.speed().total_cmp(&b.speed()));
+        for worker in workers {
+            let Some(task) = worker.bound_for().map(|key| &self.tasks[&key]) else { continue };
+            let jobs: Vec<_> = task.jobs.iter().copied().filter(|job| shares.contains_key(job)).collect();
+            jobs.iter().for_each(|&job| *shares.entry(job).or_default() += 1);
+            if task.can_yield() && worker.next.is_none() && worker.is_usable(self.now) {
+                movable.entry(jobs).or_default().push(worker.info.id.clone());
             }
         }
-        pairs
+
+        let mut wanting: Vec<JobId> = shares.keys().copied().collect();
+        let claim = |this: &Self, shares: &BTreeMap<JobId, usize>, job| this.claim(job, shares[&job]);
+        while let Some(&job) =
+            wanting.iter().min_by(|&&a, &&b| claim(self, &shares, a).order(&claim(self, &shares, b)))
+        {
+            // Half a turn each way, or two jobs would swap at every round.
+            let mut owed = claim(self, &shares, job);
+            owed.service += TURN.as_secs_f64() / 2.0;
+            let others = movable.iter().filter(|(jobs, workers)| !workers.is_empty() && !jobs.contains(&job));
+            let givers = others.filter_map(|(jobs, workers)| {
+                let rests = jobs.iter().map(|&giver| self.claim(giver, shares[&giver] - 1));
+                let rest = rests.min_by(Claim::order).filter(|rest| owed.order(rest).is_lt())?;
+                let mut fastest_first = workers.iter().enumerate().rev();
+                let offer =
+                    fastest_first.find_map(|(at, id)| Some((at, self.offer(job, &self.workers[id])?)));
+                Some((rest, jobs, offer?))
+            });
+            let Some((_, jobs, (at, key))) = givers.max_by(|a, b| a.0.order(&b.0)) else {
+                wanting.retain(|&other| other != job);
+                continue;
+            };
+            let jobs = jobs.clone();
+            jobs.iter().for_each(|&giver| *shares.entry(giver).or_default() -= 1);
+            for taker in &self.tasks[&key].jobs {
+                shares.entry(*taker).and_modify(|share| *share += 1);
+            }
+            self.reserve(movable.entry(jobs).or_default().remove(at), key);
+        }
+    }
+}
+
+/// What decides which job is owed the next worker.
+struct Claim {
+    priority: Reverse<i32>,
+    workers: usize,
+    service: f64,
+}
+
+impl Claim {
+    /// The most owed first: by priority, then an equal share of the workers, then of their time.
+    fn order(&self, other: &Self) -> Ordering {
+        let share = |claim: &Self| (claim.priority, claim.workers);
+        share(self).cmp(&share(other)).then(self.service.total_cmp(&other.service))
     }
 }

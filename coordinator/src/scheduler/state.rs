@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use tutti_core::{LeaseId, Precision, Task, TaskKey};
 
 use super::Time;
-use crate::job::JobId;
+use crate::job::{JobId, JobSpec};
 use crate::ledger::WorkerId;
 use crate::plan::Planned;
 
@@ -44,7 +45,7 @@ pub(super) struct OpenTask {
     /// Steps done: by its holder's last word, or else at its checkpoint. Fixed while it waits.
     pub done: u64,
     pub holder: Option<WorkerId>,
-    /// The worker that the last round meant it for.
+    /// The worker that a round meant it for.
     pub reserved: Option<WorkerId>,
 }
 
@@ -102,11 +103,14 @@ pub(super) struct Worker {
     /// Work a second.
     pub rate: Option<f64>,
     pub lease: Option<Held>,
-    /// The task that the last round reserved for it.
+    /// The task that a round reserved for it.
     pub next: Option<TaskKey>,
+    pub reserved_at: Time,
     /// Failures since it last got anywhere.
     pub strikes: u32,
     pub aside_until: Time,
+    /// Until when the tasks that failed on it would rather wait for another.
+    pub avoided_until: Time,
     /// Whether an earlier embedded worker has the same device.
     pub shadowed: bool,
 }
@@ -121,11 +125,20 @@ impl Worker {
         self.rate.unwrap_or(f64::INFINITY)
     }
 
-    /// Starts its clocks afresh.
-    pub fn renew(&mut self, now: Time) {
-        self.seen = now;
+    pub fn can_run(&self, spec: &JobSpec) -> bool {
+        self.info.numerics == spec.numerics && self.info.precisions.contains(&spec.precision)
+    }
+
+    /// The task that it will have once any hand-over is complete.
+    pub fn bound_for(&self) -> Option<TaskKey> {
+        self.next.or(self.lease.as_ref().filter(|held| !held.yielding).map(|held| held.id.task))
+    }
+
+    /// Takes a `pause` off its clocks. Starting them afresh would let frequent pauses hide a dead worker.
+    pub fn excuse(&mut self, pause: Duration, now: Time) {
+        self.seen = now.min(self.seen + pause);
         if let Some(lease) = &mut self.lease {
-            lease.moved = now;
+            lease.moved = now.min(lease.moved + pause);
         }
     }
 }
@@ -140,12 +153,16 @@ pub(super) struct Held {
     pub pulse: u64,
     /// When the pulse last changed.
     pub moved: Time,
+    /// Whether this coordinator has had a beat for it.
+    pub begun: bool,
+    /// Whether any beat has given a rate.
+    pub timed: bool,
     /// Whether its slice is over.
     pub yielding: bool,
 }
 
 impl Held {
     pub fn new(id: LeaseId, job: JobId, now: Time) -> Self {
-        Self { id, job, granted: now, pulse: 0, moved: now, yielding: false }
+        Self { id, job, granted: now, pulse: 0, moved: now, begun: false, timed: false, yielding: false }
     }
 }

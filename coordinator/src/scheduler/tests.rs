@@ -7,14 +7,15 @@ use tutti_core::{Digest, Precision, Recipe, Task};
 use tutti_proto::v1::JobState;
 
 use super::leases::STALL;
+use super::placement::{AVOIDANCE, RESERVATION, TURN};
 use super::*;
 use crate::job::{Input, JobSpec, Members, Purpose, Training, Version};
 use crate::ledger::{Checkpoint, End};
 
 /// A member has this many steps.
-const STEPS: u64 = 1010;
+pub(super) const STEPS: u64 = 1010;
 
-fn spec(name: &str, members: u32) -> JobSpec {
+pub(super) fn spec(name: &str, members: u32) -> JobSpec {
     let version = |name: &str| Version { name: name.into(), digest: Digest::of(name.as_bytes()) };
     let [epochs, batch] = [100, 10].map(|count| NonZeroU32::new(count).unwrap());
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
@@ -29,7 +30,7 @@ fn spec(name: &str, members: u32) -> JobSpec {
     }
 }
 
-fn worker(name: &str) -> WorkerInfo {
+pub(super) fn worker(name: &str) -> WorkerInfo {
     let (id, place, device) = (WorkerId(name.into()), name.into(), "cpu".into());
     WorkerInfo { id, place, device, embedded: false, numerics: 1, precisions: vec![Precision::F32] }
 }
@@ -165,12 +166,13 @@ fn the_last_two_checkpoints_are_kept_and_a_damaged_one_gives_way() {
 
 #[test]
 fn a_failed_task_goes_to_another_worker_and_fails_its_job_at_the_third_try() {
-    let (mut bench, a, b) = (Bench::new(true), worker("a"), worker("b"));
-    bench.wait(TICK, &[&a, &b]);
+    let (mut bench, a, b, c) = (Bench::new(true), worker("a"), worker("b"), worker("c"));
+    bench.wait(TICK, &[&a, &b, &c]);
     let job = bench.submit("songs", 1, 0);
-    for (next, other) in [(&a, &b), (&b, &a), (&a, &b)] {
+    for (next, other) in [(&a, &b), (&b, &a), (&c, &b)] {
         assert_eq!((bench.state(job), bench.acquire(other)), (JobState::Running, None));
         let lease = bench.acquire(next).unwrap();
+        bench.beat(next, &lease, 1, 1.0);
         bench.report(next, &lease, failure(Fault::Attempt));
     }
     assert_eq!(bench.state(job), JobState::Failed);
@@ -266,11 +268,11 @@ fn a_new_job_takes_the_only_worker_unless_its_priority_is_lower() {
 }
 
 #[test]
-fn the_fastest_worker_gets_the_member_with_most_left() {
+fn a_member_that_would_end_late_gets_the_fastest_worker() {
     let (mut bench, fast, slow) = (Bench::new(true), worker("fast"), worker("slow"));
     bench.submit("songs", 2, 0);
     let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
-    bench.beat(&fast, &ahead, STEPS / 2, 10.0);
+    bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
     bench.beat(&slow, &behind, STEPS / 10, 2.0);
     bench.wait(Duration::from_secs(2), &[&fast, &slow]);
     assert_eq!([bench.verdict(&fast, &ahead), bench.verdict(&slow, &behind)], [Verdict::Yield; 2]);
@@ -281,6 +283,87 @@ fn the_fastest_worker_gets_the_member_with_most_left() {
         [&fast, &slow].map(|worker| bench.acquire(worker).unwrap().id.task),
         [behind.id.task, ahead.id.task]
     );
+}
+
+#[test]
+fn a_worker_does_not_wait_long_for_a_member_whose_holder_hangs() {
+    let (mut bench, fast, slow) = (Bench::new(true), worker("fast"), worker("slow"));
+    bench.submit("songs", 2, 0);
+    let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
+    bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
+    bench.beat(&slow, &behind, STEPS / 10, 2.0);
+    bench.wait(TICK, &[&fast, &slow]);
+    bench.report(&fast, &ahead, Outcome::Released);
+    assert_eq!(bench.acquire(&fast), None);
+    bench.wait(RESERVATION, &[&fast, &slow]);
+    assert_eq!(bench.acquire(&fast).unwrap().id.task, ahead.id.task);
+}
+
+#[test]
+fn equal_jobs_halve_the_workers_and_take_turns_on_the_odd_one() {
+    let (mut bench, workers) = (Bench::new(true), ["a", "b", "c", "d", "e"].map(worker));
+    let (first, mut shares) = (bench.submit("first", 21, 0), Vec::new());
+    bench.wait(TICK, &workers.each_ref());
+    bench.submit("second", 21, 0);
+    for _ in 0..4 * TURN.as_secs() {
+        bench.wait(Duration::from_secs(1), &workers.each_ref());
+        for worker in &workers {
+            let lease = bench.acquire(worker).unwrap();
+            if bench.verdict(worker, &lease) == Verdict::Yield {
+                bench.report(worker, &lease, Outcome::Released);
+            }
+        }
+        shares.push(bench.scheduler.jobs[&first].running.len());
+    }
+    shares.dedup();
+    assert_eq!(shares, [2, 3, 2, 3]);
+}
+
+#[test]
+fn a_broken_machine_does_not_fail_a_job_that_a_busy_worker_can_do() {
+    let (mut bench, good, broken) = (Bench::new(true), worker("good"), ["a", "b", "c", "d"].map(worker));
+    let job = bench.submit("songs", 2, 0);
+    bench.acquire(&good).unwrap();
+    while let Some((worker, lease)) = broken.iter().find_map(|worker| Some((worker, bench.acquire(worker)?)))
+    {
+        bench.report(worker, &lease, failure(Fault::Attempt));
+    }
+    bench.work_off(&good);
+    assert_eq!(bench.state(job), JobState::Finished);
+}
+
+#[test]
+fn a_failed_task_does_not_wait_long_for_another_worker() {
+    let (mut bench, a, busy) = (Bench::new(true), worker("a"), worker("busy"));
+    bench.submit("songs", 2, 0);
+    let (lease, _) = (bench.acquire(&a).unwrap(), bench.acquire(&busy));
+    bench.report(&a, &lease, failure(Fault::Attempt));
+    assert_eq!(bench.acquire(&a), None);
+    bench.wait(AVOIDANCE, &[&a, &busy]);
+    assert_eq!(bench.acquire(&a).unwrap().id.task, lease.id.task);
+}
+
+#[test]
+fn a_coordinator_that_keeps_pausing_still_notices_a_dead_worker() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    for _ in 0..10 {
+        bench.now += TERM;
+        bench.wait(TERM / 6, &[]);
+    }
+    assert_eq!(bench.verdict(&a, &lease), Verdict::Stop);
+}
+
+#[test]
+fn a_worker_whose_result_waits_for_the_store_is_not_stuck() {
+    let (mut bench, a) = (Bench::new(true), worker("a"));
+    bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    for _ in 0..3 {
+        bench.wait(STALL / 2, &[&a]);
+        assert!(bench.scheduler.on_delivery(&a, lease.id, bench.now));
+    }
 }
 
 #[test]

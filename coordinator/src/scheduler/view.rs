@@ -88,8 +88,7 @@ impl Scheduler {
         let (left, unfinished) = (self.work_left(job), job.running.len() + job.waiting.len());
         let mut rates: Vec<f64> = self.able(id).filter_map(|worker| worker.rate).collect();
         rates.sort_by(|a, b| b.total_cmp(a));
-        let priority = |id| self.ledger.jobs[&id].terms.priority;
-        let sharing = self.runnable().filter(|&(rival, _)| priority(rival) >= priority(id)).count();
+        let sharing = self.runnable().filter(|&(rival, _)| self.priority(rival) >= self.priority(id)).count();
         let fair_share = rates.iter().sum::<f64>() / sharing as f64;
         let rate = fair_share.min(rates.iter().take(unfinished).sum());
         let seconds_left = left as f64 / rate + job.later_work as f64 / fair_share;

@@ -35,7 +35,12 @@ impl Leases for Service {
             scheduler.on_heartbeat(&worker, lease, beat, now) != known
         });
         news.await;
-        Ok(ruling(self.shell.peek(|scheduler, _| scheduler.verdict(&worker.id, lease))))
+        let verdict = self.shell.peek(|scheduler, _| scheduler.verdict(&worker.id, lease));
+        if verdict == Verdict::Stop {
+            // The worker will drop its work, and with it a report that a crash could still lose.
+            self.shell.flush().await?;
+        }
+        Ok(ruling(verdict))
     }
 
     async fn report(&self, request: Request<v1::Outcome>) -> Answer<v1::Ruling> {
@@ -43,7 +48,7 @@ impl Leases for Service {
         let (worker, lease, outcome) = (worker(sender)?, lease_id(lease)?, outcome(required(kind, "kind")?)?);
         let permit = self.collector.permit().await;
         if let Outcome::Checkpointed(Checkpoint { digest, .. }) | Outcome::Finished(digest) = outcome
-            && self.shell.peek(|scheduler, _| scheduler.verdict(&worker.id, lease)) != Verdict::Stop
+            && self.shell.peek(|scheduler, now| scheduler.on_delivery(&worker, lease, now))
             && !permit.can_name(vec![digest]).await?
         {
             return Err(Status::not_found(format!("the coordinator's store has no object {digest}")));
