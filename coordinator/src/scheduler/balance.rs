@@ -18,6 +18,8 @@ use crate::ledger::WorkerId;
 const FORESIGHT: f64 = 0.5;
 /// About how many seconds a device loses when its member changes.
 const HAND_OVER: f64 = 1.0;
+/// A member is expected to stay this many times as long as it did before.
+const NEXT_STAY: f64 = 4.0;
 /// Rates that differ by less than this factor may differ only by noise.
 const WORTH_MOVING: f64 = 1.03;
 /// A device of an unknown kind is taken to be this much faster than any other, so that it is tried.
@@ -33,6 +35,8 @@ struct Seat {
     member: Option<TaskKey>,
     /// The member's work.
     left: f64,
+    /// For how many seconds its lease has run, or infinity.
+    stay: f64,
     /// Whether it must stay as it is for now.
     pinned: bool,
 }
@@ -93,6 +97,7 @@ impl Scheduler {
                 speed,
                 member: ours.map(|task| task.planned.key),
                 left,
+                stay: settled.map_or(f64::INFINITY, |held| (self.now - held.granted).as_secs_f64()),
                 pinned: ending || in_transit || worker.strikes > 0,
             })
         };
@@ -107,6 +112,7 @@ impl Scheduler {
             speed: 0.0,
             member: Some(task.planned.key),
             left: task.work_left() as f64,
+            stay: f64::INFINITY,
             pinned: task.holder.is_some(),
         });
         self.able(job).filter_map(seat).chain(queued).collect()
@@ -138,7 +144,9 @@ fn best_swap(seats: &mut [Seat], speeds: &[f64], end: f64) -> Option<(usize, usi
         slowest = slowest.into_iter().chain(free(at)).min_by(|&a, &b| speed(a).total_cmp(&speed(b)));
         let (behind, ahead) = (slowest?, fastest_after[at]?);
         let (slow, fast) = (speed(behind), speed(ahead));
-        let gains = fast > slow * WORTH_MOVING && (fast - slow) * end > (fast + slow) * HAND_OVER;
+        // A move must pay for itself by the end, and before the next is likely, or noise could cause any number.
+        let time = end.min(NEXT_STAY * seats[behind].stay.min(seats[ahead].stay));
+        let gains = fast > slow * WORTH_MOVING && (fast - slow) * time > (fast + slow) * HAND_OVER;
         (gains && speeds[at] > 0.0 && bound + FORESIGHT > end).then_some((bound, behind, ahead))
     });
     swaps.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, behind, ahead)| (behind, ahead))

@@ -110,7 +110,9 @@ impl Scheduler {
             let worker = self.worker(&info.id);
             let rate = beat.steps_per_second.map(|steps| steps * step_work);
             let rate = rate.filter(|rate| rate.is_normal() && *rate > 0.0);
-            worker.rate = rate.or(worker.rate);
+            if let Some(rate) = rate {
+                worker.time(rate);
+            }
             let held = worker.lease.as_mut().expect("the verdict was on this lease");
             (held.begun, held.timed) = (true, held.timed || rate.is_some());
             if held.pulse != beat.pulse {
@@ -210,6 +212,7 @@ impl Scheduler {
             arrival,
             seen,
             rate: None,
+            timings: 0,
             lease: None,
             next: None,
             reserved_at: Time::ZERO,

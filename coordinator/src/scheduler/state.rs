@@ -11,6 +11,9 @@ use crate::job::{JobId, JobSpec};
 use crate::ledger::WorkerId;
 use crate::plan::Planned;
 
+/// A worker's rate is smoothed over about this many beats.
+const TIMINGS_KEPT: u32 = 10;
+
 /// A job that has not ended, at its current stage.
 #[derive(Debug, Default)]
 pub(super) struct ActiveJob {
@@ -102,6 +105,8 @@ pub(super) struct Worker {
     pub seen: Time,
     /// Work a second.
     pub rate: Option<f64>,
+    /// How many beats that is the mean of.
+    pub timings: u32,
     pub lease: Option<Held>,
     /// The task that a round reserved for it.
     pub next: Option<TaskKey>,
@@ -123,6 +128,13 @@ impl Worker {
     /// For ordering. One that has not been measured counts as the fastest, so that it soon is.
     pub fn speed(&self) -> f64 {
         self.rate.unwrap_or(f64::INFINITY)
+    }
+
+    /// Takes in a beat's rate. A worker times each lease afresh, so its first figures rest on few steps.
+    pub fn time(&mut self, rate: f64) {
+        self.timings = TIMINGS_KEPT.min(self.timings + 1);
+        let mean = self.rate.unwrap_or(rate);
+        self.rate = Some(mean + (rate - mean) / f64::from(self.timings));
     }
 
     pub fn can_run(&self, spec: &JobSpec) -> bool {

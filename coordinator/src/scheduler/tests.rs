@@ -274,7 +274,7 @@ fn a_member_that_would_end_late_gets_the_fastest_worker() {
     let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
     bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
     bench.beat(&slow, &behind, STEPS / 10, 2.0);
-    bench.wait(Duration::from_secs(2), &[&fast, &slow]);
+    bench.wait(Duration::from_secs(3), &[&fast, &slow]);
     assert_eq!([bench.verdict(&fast, &ahead), bench.verdict(&slow, &behind)], [Verdict::Yield; 2]);
     bench.report(&fast, &ahead, Outcome::Released);
     assert_eq!(bench.acquire(&fast), None, "it waits for the one that is behind");
@@ -292,7 +292,7 @@ fn a_worker_does_not_wait_long_for_a_member_whose_holder_hangs() {
     let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
     bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
     bench.beat(&slow, &behind, STEPS / 10, 2.0);
-    bench.wait(TICK, &[&fast, &slow]);
+    bench.wait(Duration::from_secs(3), &[&fast, &slow]);
     bench.report(&fast, &ahead, Outcome::Released);
     assert_eq!(bench.acquire(&fast), None);
     bench.wait(RESERVATION, &[&fast, &slow]);
