@@ -85,9 +85,29 @@ impl Journal {
                 None => return Err(Error::Store(doubt.into())),
             }
         }
-        self.next += 1;
-        self.cost_since_snapshot += RECORD_COST + events.len();
+        self.pass(events);
         Ok(())
+    }
+
+    /// Appends `claim` after whatever the running coordinator has added since the replay, and applies those
+    /// additions to `ledger`. A busy one would otherwise take each number before a new replay could end.
+    pub async fn overtake(&mut self, claim: &[Event], ledger: &mut Ledger) -> Result<(), Error> {
+        loop {
+            match self.append(claim).await {
+                Err(Error::Replaced) => {}
+                appended => return appended,
+            }
+            while self.is_overtaken().await? {
+                let events = read(&self.backend, self.next).await?;
+                self.pass(&events);
+                events.into_iter().for_each(|event| ledger.apply(event));
+            }
+        }
+    }
+
+    fn pass(&mut self, record: &[Event]) {
+        self.next += 1;
+        self.cost_since_snapshot += RECORD_COST + record.len();
     }
 
     /// Whether someone else has written the next record. Ask only when no append is in doubt.
@@ -188,6 +208,18 @@ mod tests {
         assert!(old.is_overtaken().await.unwrap());
         assert!(matches!(old.append(&named("b")).await, Err(Error::Replaced)));
         assert_eq!(names(&backend).await.unwrap(), "ab");
+    }
+
+    #[tokio::test]
+    async fn a_busy_writer_is_overtaken_with_all_that_it_wrote() {
+        let (backend, mut old) = written(&["a"]).await;
+        let (mut new, mut ledger) = Journal::replay(&backend, 2).await.unwrap();
+        for name in ["b", "c"] {
+            old.append(&named(name)).await.unwrap();
+        }
+        new.overtake(&named("d"), &mut ledger).await.unwrap();
+        assert!(matches!(old.append(&named("e")).await, Err(Error::Replaced)));
+        assert_eq!((ledger.datasets.len(), names(&backend).await.unwrap().as_str()), (3, "abcd"));
     }
 
     #[tokio::test]

@@ -80,7 +80,7 @@ impl Replayed {
 
     /// Claims the store, which stops any coordinator that has it, and serves it.
     ///
-    /// [`Error::Replaced`] means that the journal has grown since it was read: read it again.
+    /// An embedded one gives [`Error::Replaced`] if the journal has grown since it was read: read it again.
     pub async fn start(self, options: Options) -> Result<Coordinator, Error> {
         let Self { backend, mut journal, mut ledger } = self;
         let Options { role, identity, store, numerics } = options;
@@ -91,7 +91,11 @@ impl Replayed {
         let (listener, claim) = listen(&role, identity.fingerprint.0.clone()).await?;
         if writable {
             require_conditional_writes(&backend).await?;
-            journal.append(&[Event::Claimed(claim.clone())]).await?;
+            let claimed = [Event::Claimed(claim.clone())];
+            match standing {
+                true => journal.overtake(&claimed, &mut ledger).await?,
+                false => journal.append(&claimed).await?,
+            }
             ledger.apply(Event::Claimed(claim.clone()));
         }
 

@@ -28,12 +28,7 @@ pub async fn coordinator(settings: &Settings) -> Result<()> {
     };
     let options = home
         .options(Role::Standing { listen: settings.listen, advertise: settings.advertise.clone() }, identity);
-    let mut coordinator = loop {
-        match Replayed::read(&home.backend).await?.start(options.clone()).await {
-            Err(tutti_coordinator::Error::Replaced) => {}
-            started => break started?,
-        }
-    };
+    let mut coordinator = Replayed::read(&home.backend).await?.start(options.clone()).await?;
     let stop = stop_asked();
     info!(store = options.store, address = coordinator.join().address, "serving");
     hand_out_join_string(settings, &coordinator)?;
