@@ -73,16 +73,29 @@ pub struct Host {
 }
 
 impl Host {
-    /// Replays the journal, which has this many `records`, and claims it.
-    pub fn start(store: &Faulty, writer: u64, records: usize, standing: bool, now: Time) -> Option<Self> {
-        let (mut journal, mut ledger) = match at_once(Journal::replay(&Backend::new(store.clone()), writer)) {
-            Err(Error::Store(tutti_store::Error::Unavailable(_))) => return None,
-            replayed => replayed.unwrap(),
-        };
+    /// The first half of a start. `None` if the store does not answer.
+    pub fn replay(store: &Faulty, writer: u64) -> Option<(Journal, Ledger)> {
+        match at_once(Journal::replay(&Backend::new(store.clone()), writer)) {
+            Err(Error::Store(tutti_store::Error::Unavailable(_))) => None,
+            replayed => Some(replayed.unwrap()),
+        }
+    }
+
+    /// The second half, by when the journal has this many `records`.
+    pub fn claim(
+        store: &Faulty,
+        (mut journal, mut ledger): (Journal, Ledger),
+        records: usize,
+        standing: bool,
+        now: Time,
+    ) -> Option<Self> {
         let (host, local_address, address, fingerprint) = Default::default();
         let claim = [Event::Claimed(Claim { host, local_address, address, fingerprint })];
         store.state().appending = claim.to_vec();
-        at_once(journal.append(&claim)).ok()?;
+        match standing {
+            true => at_once(journal.overtake(&claim, &mut ledger)).ok()?,
+            false => at_once(journal.append(&claim)).ok()?,
+        }
         ledger.apply(claim[0].clone());
         let mut host = Self {
             scheduler: Scheduler::new(ledger.clone(), standing, now),

@@ -24,7 +24,7 @@ use super::{TICK, Time, WorkerInfo};
 use crate::job::JobSpec;
 use crate::ledger::{End, Event};
 
-const QUICK_SHARE: u64 = 200;
+const QUICK_SHARE: u64 = 500;
 
 enum Message {
     Call(Call),
@@ -170,9 +170,14 @@ impl World {
         for at in 0..self.actors.len() {
             self.run_actor(at);
         }
-        self.deliver();
-        for index in 0..self.hosts.len() {
-            self.run_host(index);
+        // A coordinator that wakes from a pause may look at its clock before it reads its sockets.
+        let calls_first = self.chance(0.5);
+        if calls_first {
+            self.deliver();
+        }
+        (0..self.hosts.len()).for_each(|index| self.run_host(index));
+        if !calls_first {
+            self.deliver();
         }
         if self.chance(0.2) {
             self.store.land_late_puts();
@@ -224,7 +229,9 @@ impl World {
 
     fn start_host(&mut self) {
         self.serial += 1;
-        let host = Host::start(&self.store, self.serial, self.truth.history.len(), self.standing, self.now);
+        let Some(replayed) = Host::replay(&self.store, self.serial) else { return };
+        (0..self.hosts.len()).for_each(|index| self.run_host(index));
+        let host = Host::claim(&self.store, replayed, self.truth.history.len(), self.standing, self.now);
         self.hosts.extend(host.map(Some));
         self.check(Some(self.hosts.len() - 1));
     }
