@@ -3,10 +3,10 @@
     python ray_tune.py [--trials 21] [--parallel 3] [--seconds 1] [--repeats 3]
 
 A trial sleeps, then saves a result of a member's size. Overhead is the time beyond the sleeping.
-Both sides start their clock with the cluster up. Ray reuses its actors, logs nothing, and is
-warmed by one run that does not count. It does not sync results to disk, as Tutti does.
+Both sides start their clock with the cluster up. Ray reuses its actors, keeps one logger, and
+is warmed by one run that does not count. Tutti syncs each result to disk, and Ray does not.
 
-Prints one JSON line. Ray listens on every interface, so run this in a network namespace.
+The last line printed is JSON. Ray listens on every interface, so run this in a network namespace.
 """
 
 import argparse
@@ -53,9 +53,12 @@ def time_ray(args: argparse.Namespace, folder: str) -> tuple[float, float]:
         run_config=tune.RunConfig(
             storage_path=tempfile.mkdtemp(dir=folder),
             verbose=0,
+            # Ray reads its results back from what this logger writes.
+            callbacks=[tune.logger.JsonLoggerCallback()],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=True),
         ),
     )
+    time.sleep(2)  # Ray refills its pool of worker processes.
     began = time.time()
     results = list(tuner.fit())
     ended = time.time()
@@ -63,7 +66,7 @@ def time_ray(args: argparse.Namespace, folder: str) -> tuple[float, float]:
     first_starts: dict[int, float] = {}
     for metrics in sorted((result.metrics for result in results), key=lambda metrics: metrics["began"]):
         first_starts.setdefault(metrics["pid"], metrics["began"])
-    assert len(first_starts) == args.parallel, "Ray did not reuse its actors"
+    assert len(first_starts) == args.parallel, f"Ray used {len(first_starts)} actors"
     return ended - began, ended - max(first_starts.values())
 
 

@@ -132,11 +132,12 @@ fn best_swap(seats: &mut [Seat], speeds: &[f64], end: f64) -> Option<(usize, usi
     seats.sort_by(|a, b| b.left_ahead().total_cmp(&a.left_ahead()));
     let speed = |at: usize| seats[at].speed;
     let free = |at: usize| Some(at).filter(|&at| !seats[at].pinned);
-    // Of equally fast ones, the member with least left gives way.
-    let mut fastest_after = vec![None; seats.len()];
+    // Of those that are about as fast, the member with least left gives way.
+    let mut fastest_after: Vec<Option<usize>> = vec![None; seats.len()];
     for at in (1..seats.len()).rev() {
-        let candidates = free(at).into_iter().chain(fastest_after[at]);
-        fastest_after[at - 1] = candidates.max_by(|&a, &b| speed(a).total_cmp(&speed(b)));
+        let is_faster =
+            |&at: &usize| fastest_after[at].is_none_or(|best| speed(at) > speed(best) * WORTH_MOVING);
+        fastest_after[at - 1] = free(at).filter(is_faster).or(fastest_after[at]);
     }
     let mut slowest = None;
     let members = seats.iter().take_while(|seat| seat.left_ahead() > 0.0);
@@ -147,7 +148,8 @@ fn best_swap(seats: &mut [Seat], speeds: &[f64], end: f64) -> Option<(usize, usi
         // A move must pay for itself by the end, and before the next is likely, or noise could cause any number.
         let time = end.min(NEXT_STAY * seats[behind].stay.min(seats[ahead].stay));
         let gains = fast > slow * WORTH_MOVING && (fast - slow) * time > (fast + slow) * HAND_OVER;
-        (gains && speeds[at] > 0.0 && bound + FORESIGHT > end).then_some((bound, behind, ahead))
+        (gains && speeds[at] > 0.0 && bound + FORESIGHT > end).then_some((behind, ahead))
     });
-    swaps.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, behind, ahead)| (behind, ahead))
+    // The largest group first, so that the member that gives way is not itself about to be late.
+    swaps.last()
 }
