@@ -1,8 +1,8 @@
 //! The coordinator's figures: `cargo bench -p tutti-coordinator`.
 //!
 //! Each goes to stderr as it is measured, and all to stdout as JSON. Name parts after `--` to run only those.
-//! `trials MEMBERS WORKERS SECONDS BYTES` is this side of `bench/ray_tune.py`. The load stays on loopback, and
-//! needs about 1,100 open files in each of two processes.
+//! `trials MEMBERS WORKERS SECONDS BYTES` is this side of `bench/ray_tune.py`. The load stays on loopback,
+//! and needs about 1,100 open files in each of two processes.
 
 mod makespan;
 mod process;

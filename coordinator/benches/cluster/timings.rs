@@ -182,7 +182,8 @@ pub async fn throughput() -> Result<Value> {
     }))
 }
 
-/// Equal members that each sleep, then store `bytes`: from the start of the job until its watcher sees it end.
+/// Equal members that each sleep, then store `bytes`: from the start of the job until its watcher sees it
+/// end.
 pub async fn trials(members: u32, workers: usize, length: Duration, bytes: usize) -> Result<Value> {
     let site = Site::new()?;
     let job = Past::with_cancelled(&site, training_job(members)).await?;

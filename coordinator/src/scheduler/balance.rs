@@ -1,9 +1,9 @@
 //! Moves a job's members between devices so that they end together: 21 on 9 take 21/9 of a training, not 3.
 //!
-//! No schedule ends before the `k` longest members could on the `k` fastest devices, for any `k`, and the best
-//! one ends exactly then. Every hand-over costs time, so members stay where they
-//! are until some `k` of them are about to push that bound back. Then the worst placed of those changes places
-//! with the best placed of the others.
+//! No schedule ends before the `k` longest members could on the `k` fastest devices, for any `k`, and the
+//! best one ends exactly then. Every hand-over costs time, so members stay where they are until some `k` of
+//! them are about to push that bound back. Then the worst placed of those changes places with the best placed
+//! of the others.
 
 use std::collections::BTreeMap;
 
@@ -85,7 +85,8 @@ impl Scheduler {
                 return None;
             }
             let speed = worker.rate.or(kinds.get(&worker.info.device).copied()).unwrap_or(fastest * HOPE);
-            // A member that has just come stays until it has been timed here, so that every move gains something.
+            // A member that has just come stays until it has been timed here, so that every move gains
+            // something.
             let settled = worker.lease.as_ref().filter(|held| held.timed && !held.yielding);
             let age = settled.map_or(0.0, |held| self.now.saturating_sub(held.moved).as_secs_f64());
             let left =
@@ -127,7 +128,8 @@ fn bounds(work: impl Iterator<Item = f64>, speeds: &[f64]) -> impl Iterator<Item
     })
 }
 
-/// Two seats whose members must change places for all to be done in `end` seconds: the slower, then the faster.
+/// Two seats whose members must change places for all to be done in `end` seconds: the slower, then the
+/// faster.
 fn best_swap(seats: &mut [Seat], speeds: &[f64], end: f64) -> Option<(usize, usize)> {
     seats.sort_by(|a, b| b.left_ahead().total_cmp(&a.left_ahead()));
     let speed = |at: usize| seats[at].speed;
@@ -145,7 +147,8 @@ fn best_swap(seats: &mut [Seat], speeds: &[f64], end: f64) -> Option<(usize, usi
         slowest = slowest.into_iter().chain(free(at)).min_by(|&a, &b| speed(a).total_cmp(&speed(b)));
         let (behind, ahead) = (slowest?, fastest_after[at]?);
         let (slow, fast) = (speed(behind), speed(ahead));
-        // A move must pay for itself by the end, and before the next is likely, or noise could cause any number.
+        // A move must pay for itself by the end, and before the next is likely, or noise could cause any
+        // number.
         let time = end.min(NEXT_STAY * seats[behind].stay.min(seats[ahead].stay));
         let gains = fast > slow * WORTH_MOVING && (fast - slow) * time > (fast + slow) * HAND_OVER;
         (gains && speeds[at] > 0.0 && bound + FORESIGHT > end).then_some((behind, ahead))

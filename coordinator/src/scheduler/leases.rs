@@ -383,7 +383,8 @@ impl Scheduler {
 
     /// What a failure on `worker` takes from the retry budget of a task that `jobs` want.
     fn cost(&self, worker: &Worker, fault: Fault, jobs: &[JobId]) -> u32 {
-        // One broken machine has many workers, which fail at once. They must not fail a job that others can do.
+        // One broken machine has many workers, which fail at once. They must not fail a job that others can
+        // do.
         let in_doubt = worker.strikes > 0 || worker.rate.is_none();
         let is_better = |other: &Worker| other.strikes == 0 && other.info.id != worker.info.id;
         match fault {

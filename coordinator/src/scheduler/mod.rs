@@ -98,7 +98,8 @@ impl Scheduler {
         &self.ledger
     }
 
-    /// Applies an event and has it journalled. Those of jobs and leases are for the scheduler alone to record.
+    /// Applies an event and has it journalled. Those of jobs and leases are for the scheduler alone to
+    /// record.
     pub fn record(&mut self, event: Event) {
         self.ledger.apply(event.clone());
         self.effects.push(Effect::Record(event));

@@ -1,7 +1,8 @@
 //! Who runs what.
 //!
 //! An idle worker takes the longest task of the job that is owed most. Besides, each *round* ends the time
-//! slices of those members that must give way: to another job, or to [a member that is behind](super::balance).
+//! slices of those members that must give way: to another job, or to [a member that is
+//! behind](super::balance).
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;

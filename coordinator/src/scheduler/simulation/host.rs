@@ -138,7 +138,6 @@ impl Host {
     }
 
     pub fn serve(&mut self, call: Call, objects: &Objects, store_away: bool, now: Time) {
-        let done = |()| Reply::Done;
         let reply = self.step(|scheduler| match call.request.clone() {
             Request::Acquire(worker) => {
                 scheduler.on_acquire(&worker, now);
@@ -159,13 +158,22 @@ impl Host {
                 }
                 Reply::Ruling(scheduler.on_report(&worker, lease, outcome, now))
             }
-            Request::Leave(worker) => done(scheduler.on_leave(&worker.id, now)),
+            Request::Leave(worker) => {
+                scheduler.on_leave(&worker.id, now);
+                Reply::Done
+            }
             Request::Submit(spec, priority) => {
                 scheduler.on_submit(*spec, priority, now);
                 Reply::Done
             }
-            Request::Cancel(job) => done(scheduler.on_cancel(job, now)),
-            Request::Resume(job) => done(scheduler.on_resume(job, now)),
+            Request::Cancel(job) => {
+                scheduler.on_cancel(job, now);
+                Reply::Done
+            }
+            Request::Resume(job) => {
+                scheduler.on_resume(job, now);
+                Reply::Done
+            }
         });
         let needs = match (&call.request, &reply) {
             (Request::Heartbeat(..), Reply::Ruling(Verdict::Continue | Verdict::Yield)) => 0,
@@ -196,7 +204,8 @@ impl Host {
         }
     }
 
-    /// Tries once to write what has been recorded. Says whether it is still the coordinator, for all it knows.
+    /// Tries once to write what has been recorded. Says whether it is still the coordinator, for all it
+    /// knows.
     pub fn write(&mut self, store: &Faulty, snapshot: bool, check_fence: bool) -> bool {
         if self.writing.is_none() && self.unwritten.is_empty() {
             return !(check_fence && matches!(at_once(self.journal.is_overtaken()), Ok(true)));

@@ -30,7 +30,8 @@ pub struct State {
     /// The chance that a request goes wrong.
     pub flakiness: f32,
     pub away: bool,
-    /// The events in the record that is being appended, so that the checks need not trust the journal's format.
+    /// The events in the record that is being appended, so that the checks need not trust the journal's
+    /// format.
     pub appending: Vec<Event>,
     /// Those of each record that has been stored since the checks last looked.
     pub landed: Vec<Vec<Event>>,
