@@ -1,5 +1,6 @@
 //! A command's link to a coordinator: one that it joins, or one that it starts inside its own process.
 
+use std::io;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -21,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How long the first call to a joined coordinator is: most often, its address is simply wrong.
 const FIRST_PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(500);
+const REPLAY_AGAIN: Duration = Duration::from_secs(2);
 
 /// What a command needs of a coordinator.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +59,7 @@ impl Session {
         let (home, link, store) = match wiring::join(&settings)? {
             Some(join) => {
                 let link = Link::join(&join, FIRST_PATIENCE).await?;
-                let store = wiring::joined_store(&settings, &link.connection, &link.greeting);
+                let store = wiring::joined_store(&settings, &link.connection, &link.greeting).await;
                 (None, link, store)
             }
             None => {
@@ -150,6 +152,17 @@ impl Session {
             }
             (Err(status), None) if !is_transient(&status) => return Err(status.into()),
             (_, None) => {}
+            // A standing coordinator comes back, perhaps at another address, and its workers wait for it.
+            (_, Some(home)) if self.link.greeting.standing => {
+                if let Ok(replayed) = Replayed::read(&home.backend).await
+                    && let Some(claim) = replayed.claim()
+                    && let Ok(link) = Link::to_claimant(claim, home.identity(&self.settings)?).await
+                {
+                    self.link = link;
+                    return Ok(());
+                }
+                sleep(REPLAY_AGAIN).await;
+            }
             (_, Some(home)) => {
                 self.worker = None;
                 let displaced = self.link.hosted.take().is_some();
@@ -196,6 +209,18 @@ pub async fn greet(
     }
 }
 
+/// Whether `failure` to reach a coordinator proves that it is gone: its port on this machine is closed, or
+/// another server's.
+fn has_died(claim: &Claim, failure: &Status) -> bool {
+    let mut causes = std::iter::successors(std::error::Error::source(failure), |error| error.source());
+    let closed = causes.any(|cause| {
+        cause
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+    });
+    claim.host == host_name() && (closed || failure.code() == Code::PermissionDenied)
+}
+
 impl Link {
     async fn join(join: &Join, patience: Duration) -> Result<Self> {
         let connection = Connection::new(join)?;
@@ -218,6 +243,14 @@ impl Link {
                         )));
                     }
                     Err(status) if status.code() == Code::FailedPrecondition => return Err(status.into()),
+                    // Taking over would stop a coordinator that may be serving a whole cluster.
+                    Err(status) if claim.address.is_some() && !has_died(claim, &status) => {
+                        return Err(Error::failure(format!(
+                            "the standing coordinator on {host} has this store, and does not answer: {}\n  \
+                             if it has gone for good, `tutti coordinator` takes its place",
+                            explain(&status)
+                        )));
+                    }
                     // Taking it back would only make the two take it from each other for ever.
                     Err(_) if displaced && *host != host_name() => {
                         return Err(Error::failure(format!(

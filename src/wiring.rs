@@ -19,6 +19,8 @@ use crate::signals::stop_asked;
 
 /// Inside Kubernetes's default grace period of 30 s, with room for a slow exit.
 const DRAIN_LIMIT: Duration = Duration::from_secs(18);
+/// How long a bucket has to show that it is the coordinator's.
+const BUCKET_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A store that this process reaches itself.
 pub struct Home {
@@ -85,16 +87,26 @@ pub fn join(settings: &Settings) -> Result<Option<Join>> {
     Ok(Some(text.parse()?))
 }
 
-/// A joined coordinator's store: its bucket, given credentials for that, and otherwise its relay.
-pub fn joined_store(settings: &Settings, connection: &Connection, greeting: &v1::Greeting) -> Store {
-    match greeting.store.parse() {
-        Ok(bucket @ Location::Bucket(_)) => match bucket.open(settings.instance_credentials) {
+/// A joined coordinator's store: its bucket, if this process can reach that, and otherwise its relay.
+pub async fn joined_store(settings: &Settings, connection: &Connection, greeting: &v1::Greeting) -> Store {
+    if let Ok(bucket @ Location::Bucket(_)) = greeting.store.parse() {
+        match same_bucket(settings, &bucket, &greeting.store_mark).await {
             Ok(backend) => return Store::new(backend),
             Err(why) => tracing::info!("reaching the store through the coordinator, because {why}"),
-        },
-        Ok(Location::Folder(_)) | Err(_) => {}
+        }
     }
     connection.relay()
+}
+
+/// With this machine's endpoint and credentials the same URL may be someone else's bucket, which must not
+/// be sent any audio.
+async fn same_bucket(settings: &Settings, bucket: &Location, mark: &[u8]) -> Result<Backend> {
+    let backend = bucket.open(settings.instance_credentials)?;
+    let found = timeout(BUCKET_PATIENCE, backend.fetch(&Backend::MARK.into())).await;
+    match found.map_err(|_| Error::failure(format!("{bucket} does not answer")))?? {
+        Some(found) if found == mark => Ok(backend),
+        _ => Err(Error::failure(format!("{bucket} is another bucket here than on the coordinator"))),
+    }
 }
 
 /// A worker that runs beside the rest of the process.

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
@@ -26,6 +26,8 @@ use crate::scheduler::Time;
 use crate::shell::Shell;
 
 const REQUESTS_AT_ONCE: usize = 32;
+/// The most objects that are deleted on the strength of one write to the journal.
+const DELETIONS_IN_A_BATCH: usize = 128;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 /// Some stores keep times only to the second.
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
@@ -93,25 +95,29 @@ impl Collector {
         }
     }
 
-    /// Deletes the doomed objects. Their marks are in the journal first, so a coordinator that had been
-    /// replaced before it marked them deletes nothing.
+    /// Deletes the doomed objects.
+    ///
+    /// A coordinator that was suspended may have been replaced by one that has since deleted them, lifted
+    /// their marks and named new copies. So each batch is marked again just before it goes, which a replaced
+    /// coordinator cannot do.
     pub async fn sweep(&self) -> Result<(), Status> {
         let _alone = self.sweeping.lock().await;
-        let doomed = self.shell.read(|scheduler| Vec::from_iter(scheduler.ledger().doomed.clone())).await?;
-        if doomed.is_empty() {
-            return Ok(());
+        let doomed = self.shell.peek(|scheduler, _| Vec::from_iter(scheduler.ledger().doomed.clone()));
+        for batch in doomed.chunks(DELETIONS_IN_A_BATCH) {
+            self.shell.commit(|scheduler, _| scheduler.record(Event::Doomed(batch.to_vec()))).await?;
+            let deleted = stream::iter(batch.to_vec())
+                .map(|digest| async move { self.backend.delete(&key(digest)).await });
+            deleted.buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await.map_err(store_status)?;
+            let _marks = self.marks.write().await;
+            self.shell.peek(|scheduler, _| scheduler.record(Event::Deleted(batch.to_vec())));
         }
-        let deleted =
-            stream::iter(doomed.clone()).map(|digest| async move { self.backend.delete(&key(digest)).await });
-        deleted.buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await.map_err(store_status)?;
-        let _marks = self.marks.write().await;
-        self.shell.peek(|scheduler, _| scheduler.record(Event::Deleted(doomed)));
         Ok(())
     }
 
     /// Deletes every object that nothing names, and that nobody may be about to.
     pub async fn collect(&self) -> Result<v1::Collected, Status> {
-        let mut garbage = self.settled_objects().await.map_err(store_status)?;
+        let cutoff = self.cutoff().await.map_err(store_status)?;
+        let mut garbage = self.stored_before(cutoff).await.map_err(store_status)?;
         {
             let _marks = self.marks.write().await;
             let roots = self.shell.commit(|scheduler, _| {
@@ -125,13 +131,18 @@ impl Collector {
                 .peek(|scheduler, _| scheduler.record(Event::Doomed(garbage.keys().copied().collect())));
         }
         self.sweep().await?;
-        Ok(v1::Collected { objects: garbage.len() as u64, bytes: garbage.values().sum() })
+        let backend = self.backend.clone();
+        let drafts = tokio::task::spawn_blocking(move || backend.delete_drafts(cutoff));
+        let mut sizes = drafts.await.map_err(std::io::Error::from)??;
+        sizes.extend(garbage.into_values());
+        Ok(v1::Collected { objects: sizes.len() as u64, bytes: sizes.iter().sum() })
     }
 
-    /// The size of each object that was stored before any open lease or attached client began.
-    async fn settled_objects(&self) -> Result<BTreeMap<Digest, u64>, tutti_store::Error> {
+    /// A moment before any open lease or attached client began.
+    async fn cutoff(&self) -> Result<SystemTime, tutti_store::Error> {
         // Objects carry the store's time, which need not be ours.
         let (keys, clock) = (self.backend.keys(), Path::from("clock"));
+        self.backend.confirm().await?;
         keys.put(&clock, "".into()).await?;
         let store_now = keys.head(&clock).await?.last_modified;
         let clients = self.attached.lock().expect("no panic can happen under this lock").clone();
@@ -140,10 +151,16 @@ impl Collector {
                 clients.iter().filter_map(|client| Some(*client.upgrade()?)).chain(scheduler.oldest_lease());
             now.saturating_sub(starts.min().unwrap_or(now))
         });
-        let cutoff = store_now - (busy_for + CLOCK_GRAIN);
-        let settled = keys.list(Some(&OBJECTS.into())).try_filter_map(async |object| {
+        Ok((store_now - (busy_for + CLOCK_GRAIN)).into())
+    }
+
+    /// The size of each object that was stored before `cutoff`.
+    async fn stored_before(&self, cutoff: SystemTime) -> Result<BTreeMap<Digest, u64>, tutti_store::Error> {
+        let settled = self.backend.keys().list(Some(&OBJECTS.into())).try_filter_map(async |object| {
             let digest = object.location.filename().and_then(|name| name.parse().ok());
-            Ok(digest.filter(|_| object.last_modified < cutoff).map(|digest| (digest, object.size)))
+            Ok(digest
+                .filter(|_| SystemTime::from(object.last_modified) < cutoff)
+                .map(|digest| (digest, object.size)))
         });
         Ok(settled.try_collect().await?)
     }

@@ -75,6 +75,7 @@ impl Journal {
     pub async fn append(&mut self, events: &[Event]) -> Result<(), Error> {
         let key = key(RECORDS, self.next);
         let bytes = seal(&Record { number: self.next, writer: self.writer, events: events.to_vec() });
+        self.backend.confirm().await?;
         if let Err(doubt) =
             self.backend.keys().put_opts(&key, bytes.clone().into(), PutMode::Create.into()).await
         {
@@ -85,6 +86,7 @@ impl Journal {
                 None => return Err(Error::Store(doubt.into())),
             }
         }
+        self.backend.confirm().await?;
         self.pass(events);
         Ok(())
     }

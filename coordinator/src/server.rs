@@ -86,11 +86,16 @@ impl Replayed {
         let Options { role, identity, store, numerics } = options;
         let (standing, writable) = (matches!(role, Role::Standing { .. }), !matches!(role, Role::Reader));
         let tls = Server::builder().tls_config(ServerTlsConfig::new().identity(identity.tls));
-        let server = tls.map_err(|error| Error::Tls(error.into()))?;
+        let server = tls.map_err(|error| {
+            // The error itself says only "transport error".
+            Error::Tls(std::error::Error::source(&error).unwrap_or(&error).to_string().into())
+        })?;
         // The port is open before it is claimed, so whoever reads the claim can connect.
         let (listener, claim) = listen(&role, identity.fingerprint.0.clone()).await?;
+        let mut store_mark = Vec::new();
         if writable {
             require_conditional_writes(&backend).await?;
+            store_mark = backend.fetch(&Backend::MARK.into()).await?.unwrap_or_default().into();
             let claimed = [Event::Claimed(claim.clone())];
             match standing {
                 true => journal.overtake(&claimed, &mut ledger).await?,
@@ -101,7 +106,7 @@ impl Replayed {
 
         let shell = Shell::new(ledger, standing, writable);
         let collector = Arc::new(Collector::new(shell.clone(), backend.clone()));
-        let greeting = v1::Greeting { standing, store };
+        let greeting = v1::Greeting { standing, store, store_mark };
         let service = Service {
             shell: shell.clone(),
             collector: collector.clone(),
@@ -229,7 +234,8 @@ async fn listen(role: &Role, fingerprint: String) -> Result<(TcpListener, Claim)
 /// The journal rests on create-only writes, which some S3 look-alikes take and ignore.
 async fn require_conditional_writes(backend: &Backend) -> Result<(), Error> {
     for _ in 0..2 {
-        match backend.keys().put_opts(&"created-once".into(), "".into(), PutMode::Create.into()).await {
+        let mark = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
+        match backend.keys().put_opts(&Backend::MARK.into(), mark.into(), PutMode::Create.into()).await {
             Ok(_) => {}
             Err(object_store::Error::AlreadyExists { .. }) => return Ok(()),
             Err(error) => return Err(Error::Store(error.into())),

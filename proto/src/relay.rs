@@ -18,6 +18,7 @@ const CHUNK: usize = 256 << 10;
 const MAX_OBJECT: usize = 1 << 30;
 /// How long to keep trying, which is long enough for a coordinator to restart.
 const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_millis(500);
 
 /// An object as it travels.
 pub fn chunks(digest: Digest, bytes: Bytes) -> impl Stream<Item = v1::Chunk> {
@@ -61,12 +62,16 @@ impl Objects for Relayed {
 }
 
 async fn patiently<T, F: Future<Output = Result<T, Status>>>(call: impl Fn() -> F) -> Result<T, Error> {
-    let deadline = Instant::now() + PATIENCE;
+    let (deadline, mut failures) = (Instant::now() + PATIENCE, 0);
     loop {
         match call().await {
             Err(status) if is_transient(&status) && Instant::now() < deadline => {
-                tracing::debug!(error = explain(&status), "the relay failed; trying again");
-                sleep(Duration::from_millis(500)).await;
+                failures += 1;
+                if failures == 2 {
+                    tracing::warn!(error = explain(&status), "the relay failed; trying again");
+                }
+                // Each try at a write sends the whole object.
+                sleep(RETRY * failures.min(4)).await;
             }
             result => return result.map_err(|status| Error::Unavailable(explain(&status).into())),
         }

@@ -85,7 +85,7 @@ pub async fn worker(settings: &Settings) -> Result<()> {
     }
     // The coordinator has every worker's figures.
     admin.ready(|| "# EOF\n".into()).await;
-    let store = wiring::joined_store(settings, &connection, &greeting);
+    let store = wiring::joined_store(settings, &connection, &greeting).await;
     let cached = match settings.cache.clone().or_else(|| wiring::user_folder("XDG_CACHE_HOME", ".cache")) {
         Some(folder) => {
             let limit = u64::from(settings.cache_gigabytes) * 1_000_000_000;

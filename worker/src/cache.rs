@@ -11,13 +11,16 @@ use tokio::task::spawn_blocking;
 use tutti_core::Digest;
 use tutti_store::{Error, Objects, Store};
 
+/// What the name of a copy that is still being written starts with.
+const DRAFT: &str = "tutti-draft-";
+
 /// Keeps the most recently read objects in a folder, which processes may share. It is only ever a shortcut:
 /// what it cannot keep or give back whole is read from the store.
 #[derive(Clone, Debug)]
 pub struct DiskCache {
     /// The store.
     pub distant: Store,
-    /// Where copies go. Only files that are named as digests are ever removed from it.
+    /// Where copies go. Only copies and their drafts are ever removed from it.
     pub folder: PathBuf,
     /// The most bytes to keep.
     pub limit: u64,
@@ -51,11 +54,25 @@ impl Objects for DiskCache {
 
 impl DiskCache {
     fn keep(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
-        let Some(room) = self.limit.checked_sub(bytes.len() as u64) else { return Ok(()) };
+        let Some(room) = self.limit.checked_sub(bytes.len() as u64) else { return self.trim(self.limit) };
         fs::create_dir_all(&self.folder)?;
+        self.trim(room)?;
+        let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT, &self.folder)?;
+        draft.write_all(bytes)?;
+        draft.persist(file)?.set_modified(SystemTime::now())?;
+        // Others may have counted on the same room.
+        self.trim(self.limit)
+    }
+
+    /// Removes the least recently read, until `room` bytes are enough. A draft that a killed process left
+    /// is never read, so its turn comes.
+    fn trim(&self, room: u64) -> io::Result<()> {
         let copies = fs::read_dir(&self.folder)?.filter_map(|entry| {
             let entry = entry.ok()?;
-            entry.file_name().to_str()?.parse::<Digest>().ok()?;
+            entry
+                .file_name()
+                .to_str()
+                .filter(|name| name.starts_with(DRAFT) || name.parse::<Digest>().is_ok())?;
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))
         });
@@ -65,12 +82,10 @@ impl DiskCache {
         for (_, size, path) in copies.into_iter().rev() {
             used += size;
             if used > room {
-                fs::remove_file(path)?;
+                let _another_may_have = fs::remove_file(path);
             }
         }
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(bytes)?;
-        draft.persist(file)?.set_modified(SystemTime::now())
+        Ok(())
     }
 }
 
@@ -105,5 +120,20 @@ mod tests {
         assert_eq!(cached.get::<Shard>(digests[0]).await.unwrap(), shard(0));
         let offline = DiskCache { distant: Store::in_memory(), folder: folder.path().into(), limit: 4500 };
         assert_eq!(Store::new(offline).get::<Shard>(digests[0]).await.unwrap(), shard(0));
+    }
+
+    #[tokio::test]
+    async fn the_limit_holds_with_reads_at_once_and_after_a_kill() {
+        let (folder, distant) = (tempfile::tempdir().unwrap(), Store::in_memory());
+        fs::write(folder.path().join(format!("{DRAFT}left")), [0; 4000]).unwrap();
+        let mut digests = Vec::new();
+        for value in 0..64 {
+            digests.push(distant.put(&Shard { samples: vec![value; 1000] }).await.unwrap());
+        }
+        let cached = Store::new(DiskCache { distant, folder: folder.path().into(), limit: 4500 });
+        let reads = digests.into_iter().map(|digest| cached.get::<Shard>(digest));
+        futures::future::try_join_all(reads).await.unwrap();
+        let sizes = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
+        assert!(sizes.sum::<u64>() <= 4500);
     }
 }

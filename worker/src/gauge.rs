@@ -18,7 +18,8 @@ pub(crate) struct Reading {
     pub yielding: bool,
     /// The clips in a step, if the task is training.
     pub batch: Option<u64>,
-    warm: bool,
+    /// Whether it has done a step under this lease.
+    pub warm: bool,
     /// Recent steps, and the seconds that they took.
     window: (f64, f64),
 }

@@ -21,10 +21,11 @@ use crate::{Device, Worker};
 
 /// Short, so that a restarted coordinator hears from every lease well within its term.
 const RETRY: Duration = Duration::from_millis(500);
-/// How often an object is stored, when it keeps being collected before it is reported.
-const UPLOADS: u32 = 5;
 /// How long finished work is held for a store that is away, before the lease goes to another worker.
 const STORE_PATIENCE: Duration = Duration::from_secs(60);
+const STORE_RETRY: Duration = Duration::from_secs(2);
+/// How long a draining lane has to save its work. What is left of a drain's time is for handing back the lease.
+const SAVE_LIMIT: Duration = Duration::from_secs(15);
 const ERROR_CHARS: usize = 2000;
 
 /// One of a device's workers.
@@ -45,6 +46,8 @@ pub(crate) struct Held<'a> {
     pub id: tutti_core::LeaseId,
     pub checkpoint: Option<Digest>,
     pub gauge: Arc<Gauge>,
+    /// Notified whenever the coordinator answers a heartbeat.
+    answered: Notify,
 }
 
 impl Lane {
@@ -111,6 +114,7 @@ impl Lane {
             id: required(lease.id, "id")?.try_into()?,
             checkpoint: lease.checkpoint.map(|saved| parse(&saved.digest)).transpose()?,
             gauge: Arc::default(),
+            answered: Notify::new(),
         };
         self.gauge.send_replace(held.gauge.clone());
         let span = info_span!(
@@ -135,13 +139,17 @@ impl Lane {
             let draining = async {
                 drained(drain).await;
                 held.gauge.ask_to_yield();
-                std::future::pending().await
+                // A task that is still loading has nothing to save, and may take minutes more.
+                if held.gauge.read().warm {
+                    sleep(SAVE_LIMIT).await;
+                    warn!("could not save in time; the task goes on from its last checkpoint");
+                }
             };
             let ended = tokio::select! {
                 biased;
                 ended = ending => ended,
                 ended = held.beat() => ended,
-                never = draining => never,
+                () = draining => Ok(()),
             };
             // Stops any computing that was left behind.
             held.gauge.ask_to_yield();
@@ -190,20 +198,24 @@ impl Held<'_> {
         value: &T,
         kind: impl Fn(String) -> Kind,
     ) -> Result<Digest, Failure> {
-        let (mut uploads, deadline) = (0, Instant::now() + STORE_PATIENCE);
+        let (deadline, mut failures) = (Instant::now() + STORE_PATIENCE, 0_u32);
         loop {
             let digest = match self.lane.worker.store.put(value).await {
                 Err(error) if Instant::now() < deadline => {
-                    warn!(%error, "cannot store a {}; trying again", T::KIND);
-                    sleep(STORE_PATIENCE / 20).await;
+                    failures += 1;
+                    if failures.is_power_of_two() {
+                        warn!(%error, "cannot store a {}; trying again", T::KIND);
+                    }
+                    sleep(STORE_RETRY).await;
+                    // While the coordinator is away, no other worker could be given the lease.
+                    self.answered.notified().await;
                     continue;
                 }
                 stored => stored?,
             };
-            uploads += 1;
             match self.report(kind(digest.to_string())).await {
-                Err(status) if status.code() == Code::NotFound && uploads < UPLOADS => {
-                    sleep(RETRY * uploads).await
+                Err(status) if status.code() == Code::NotFound && Instant::now() < deadline => {
+                    sleep(STORE_RETRY).await
                 }
                 reported => return Ok(reported.map(|()| digest)?),
             }
@@ -254,7 +266,9 @@ impl Held<'_> {
                 };
                 leases.heartbeat(beat).await
             };
-            match self.lane.call(beat).await?.verdict() {
+            let verdict = self.lane.call(beat).await?.verdict();
+            self.answered.notify_waiters();
+            match verdict {
                 v1::Verdict::Continue => {}
                 v1::Verdict::Yield => {
                     yielding = true;

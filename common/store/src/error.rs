@@ -6,7 +6,7 @@ use std::fmt::Display;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The store did not answer or refused. Trying again may work.
-    #[error("the store failed: {0}")]
+    #[error("the store failed: {}", .0.to_string().replace('\n', " "))]
     Unavailable(Box<dyn std::error::Error + Send + Sync>),
     /// Something that the store should hold is missing or is not what was written.
     #[error("the stored {kind} {key} is {damage}")]

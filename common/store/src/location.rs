@@ -126,24 +126,19 @@ fn any_way<K>(ways: &[&[K]], value: impl Fn(&K) -> Option<String>) -> bool {
     ways.iter().any(|keys| keys.iter().all(|key| value(key).is_some()))
 }
 
-// Each list is the ways that object_store tries before it falls back to the metadata address.
+// Each list is the ways that object_store tries before any that asks a metadata address. A container's
+// credentials are among the latter: ECS and EKS set their variables unasked, and serve them from one.
 
 fn has_s3_credentials(builder: &AmazonS3Builder) -> bool {
     use AmazonS3ConfigKey::*;
-    let ways: &[&[_]] = &[
-        &[AccessKeyId, SecretAccessKey],
-        &[WebIdentityTokenFile, RoleArn],
-        &[ContainerCredentialsRelativeUri],
-        &[ContainerCredentialsFullUri, ContainerAuthorizationTokenFile],
-    ];
+    let ways: &[&[_]] = &[&[AccessKeyId, SecretAccessKey], &[WebIdentityTokenFile, RoleArn]];
     any_way(ways, |key| builder.get_config_value(key))
 }
 
 fn has_gcs_credentials(builder: &GoogleCloudStorageBuilder) -> bool {
     use GoogleConfigKey::*;
-    any_way(&[&[ServiceAccount], &[ServiceAccountKey], &[ApplicationCredentials]], |key| {
-        builder.get_config_value(key)
-    })
+    let ways: &[&[_]] = &[&[ServiceAccount], &[ServiceAccountKey], &[ApplicationCredentials], &[BearerToken]];
+    any_way(ways, |key| builder.get_config_value(key))
 }
 
 fn has_azure_credentials(builder: &MicrosoftAzureBuilder) -> bool {
@@ -155,7 +150,12 @@ fn has_azure_credentials(builder: &MicrosoftAzureBuilder) -> bool {
         &[ClientId, AuthorityId, ClientSecret],
         &[ClientId, AuthorityId, FederatedTokenFile],
     ];
-    any_way(ways, |key| builder.get_config_value(key))
+    let value = |key: &_| builder.get_config_value(key);
+    match value(&CredentialType).as_deref() {
+        None | Some("auto") => any_way(ways, value) || value(&UseAzureCli).as_deref() == Some("true"),
+        // A way that is named is the only one tried, whatever else is set.
+        Some(named) => named != "managed_identity",
+    }
 }
 
 #[cfg(test)]
@@ -185,5 +185,21 @@ mod tests {
             .with_tenant_id("tenant");
         assert!(!has_azure_credentials(&azure));
         assert!(has_azure_credentials(&azure.with_client_secret("secret")));
+    }
+
+    #[test]
+    fn what_a_metadata_address_would_serve_is_not_credentials() {
+        use AmazonS3ConfigKey::*;
+        let s3 = AmazonS3Builder::new();
+        assert!(!has_s3_credentials(&s3.clone().with_config(ContainerCredentialsRelativeUri, "/task")));
+        let pod = s3.with_config(ContainerCredentialsFullUri, "http://127.0.0.1:1");
+        assert!(!has_s3_credentials(&pod.with_config(ContainerAuthorizationTokenFile, "token")));
+
+        let azure = MicrosoftAzureBuilder::new().with_account("account");
+        assert!(has_azure_credentials(&azure.clone().with_use_azure_cli(true)));
+        assert!(!has_azure_credentials(&azure.clone().with_use_azure_cli(false)));
+        assert!(!has_azure_credentials(
+            &azure.with_access_key("a2V5").with_credential_type("managed_identity")
+        ));
     }
 }

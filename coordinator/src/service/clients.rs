@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tokio::time::timeout;
@@ -19,6 +20,9 @@ use crate::ledger::Event;
 use crate::resolve::{Resolver, named};
 use crate::scheduler::{Scheduler, TICK, Time};
 use crate::shell::Shell;
+
+/// A write to the journal that takes this long is told to those who ask why nothing happens.
+const SLOW_JOURNAL: Duration = Duration::from_secs(2);
 
 #[tonic::async_trait]
 impl Coordinator for Service {
@@ -142,11 +146,15 @@ impl Coordinator for Service {
     async fn get_status(&self, request: Request<v1::JobRef>) -> Answer<v1::Status> {
         let id = Some(request.get_ref().id.as_str()).filter(|id| !id.is_empty()).map(parse).transpose()?;
         // Not `read`: operators need this most when the store is away.
-        let status = self.shell.peek(|scheduler, _| match id {
+        let store_is_away = timeout(SLOW_JOURNAL, self.shell.read(|_| ())).await.is_err();
+        let mut status = self.shell.peek(|scheduler, _| match id {
             Some(id) => scheduler.job_status(id).ok_or_else(|| no_such_job(id)),
             None => Ok(scheduler.status()),
-        });
-        status.map(Response::new)
+        })?;
+        if store_is_away {
+            status.jobs.iter_mut().for_each(blame_the_store);
+        }
+        Ok(Response::new(status))
     }
 
     async fn collect(&self, _: Request<v1::Empty>) -> Answer<v1::Collected> {
@@ -176,6 +184,12 @@ fn done((): ()) -> Response<v1::Empty> {
     Response::new(v1::Empty {})
 }
 
+fn blame_the_store(job: &mut v1::Job) {
+    if let Some(progress) = &mut job.progress {
+        progress.waiting = Some("the store cannot be written; the coordinator's log says why".into());
+    }
+}
+
 pub(super) fn no_such_job(id: JobId) -> Status {
     Status::not_found(format!("there is no job {id}; `tutti status` lists them"))
 }
@@ -203,8 +217,19 @@ impl Watcher {
             Some(v1::JobState::Running) | None => {}
             Some(_) => return Ok(None),
         }
-        let job = self.shell.read(|scheduler| scheduler.job_view(self.job)).await?;
-        job.map(Some).ok_or_else(|| no_such_job(self.job))
+        loop {
+            let job = self.shell.peek(|scheduler, _| scheduler.job_view(self.job));
+            let mut job = job.ok_or_else(|| no_such_job(self.job))?;
+            match timeout(SLOW_JOURNAL, self.shell.read(|_| ())).await {
+                Ok(stored) => return stored.map(|()| Some(job)),
+                // A job's end is told only once it is stored.
+                Err(_) if job.state() != v1::JobState::Running => {}
+                Err(_) => {
+                    blame_the_store(&mut job);
+                    return Ok(Some(job));
+                }
+            }
+        }
     }
 }
 
