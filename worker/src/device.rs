@@ -50,7 +50,7 @@ impl Device {
     }
 
     fn cpu() -> Result<Self, Error> {
-        let most_lanes = std::thread::available_parallelism().map_or(1, usize::from) / CORES_FOR_A_LANE;
+        let most_lanes = rayon::current_num_threads() / CORES_FOR_A_LANE;
         Ok(Self { engine: Engine::open(DeviceChoice::Cpu)?, name: "cpu".into(), most_lanes })
     }
 
