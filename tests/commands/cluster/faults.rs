@@ -136,9 +136,11 @@ fn a_store_outage_costs_no_step(storage: Storage) {
 fn a_full_disk_costs_no_step(storage: Storage) {
     let mut trial = Trial::on(storage);
     let worker = trial.mid_training(trial.cluster.eager_worker());
-    worker.signal("STOP");
+    // Filling takes time, in which the worker must neither finish nor be taken for dead.
+    let signal = |name| [&trial.cluster.coordinator, &worker].iter().for_each(|it| it.signal(name));
+    signal("STOP");
     trial.cluster.storage.while_full(|| {
-        worker.signal("CONT");
+        signal("CONT");
         let told = || {
             ["space left on device", "XMinioStorageFull"].iter().any(|words| worker.stderr().contains(words))
         };
