@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use tutti_coordinator::job::MAX_MEMBERS;
 use tutti_core::Name;
 
 const DATASET_HELP: &str = "A DATASET is a stored name, a path, or NAME=PATH. A path is a folder of audio \
@@ -51,6 +52,9 @@ pub enum Command {
         /// Labelled datasets that it was not trained on
         #[arg(required = true, value_name = "DATASET")]
         datasets: Vec<String>,
+        /// Take these, given by name, out of its calibration
+        #[arg(long, conflicts_with = "detach")]
+        remove: bool,
         #[command(flatten)]
         detach: Detach,
     },
@@ -129,7 +133,7 @@ pub struct Training {
     #[arg(long, value_name = "DATASET")]
     pub validation: Option<String>,
     /// Networks in the ensemble [default: 21]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS)))]
     pub members: Option<u32>,
     /// Passes over the training set [default: 200]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

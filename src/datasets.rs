@@ -1,14 +1,18 @@
 //! From a DATASET argument to a stored dataset, adding its source on the way.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use tokio::sync::watch;
 use tonic::Code;
 use tracing::{info, warn};
 use tutti_core::{Digest, Name};
+use tutti_dataset::Progress;
 use tutti_proto::{parse, unknown, v1};
 use tutti_store::Dataset;
 
+use crate::draft::Draft;
 use crate::error::{Error, Result};
 use crate::print;
 use crate::session::Session;
@@ -42,8 +46,12 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
     if let Ok(digest) = find(&session.catalog().await?, &name) {
         let owner = session.store.get::<Dataset>(digest).await?.source;
         if !is_same_source(&owner, path) {
+            if name.as_str() == argument && !tutti_dataset::holds_audio(path) {
+                return Ok(name);
+            }
             return Err(Error::mistake(format!(
-                "the name {name} belongs to {owner}, not to {}\n  give this one a name of its own, as {name}-2={argument}",
+                "the name {name} belongs to {owner}, not to {}\n  \
+                 if the dataset has moved, write {name}={argument}; if this is another, {name}-2={argument}",
                 whole.display()
             )));
         }
@@ -69,14 +77,30 @@ pub async fn add(
 ) -> Result<Dataset> {
     let source = local(source)?;
     let store = session.store.clone();
+    let draft = Draft::find(session, name).await?;
+    let interval = Duration::from_secs(session.settings.checkpoint_seconds.into());
+    let read_already = session.versions.contains_key(name);
     let read = async |previous: Option<Dataset>| {
         let same = previous.as_ref().filter(|previous| is_same_source(&previous.source, source));
+        if read_already && same.is_none() {
+            return Err(Error::mistake(format!("the name {name} is given to two sources")));
+        }
         let unlabelled = unlabelled.unwrap_or(same.is_some_and(|previous| previous.unlabelled));
-        let bar = print::bar(0).with_prefix("reading").with_message(name.to_string());
-        let progress =
-            Arc::new(move |done, of| bar.update(|state| (state.set_len(of), state.set_pos(done)).1));
-        let prepared =
-            tutti_dataset::prepare(&store, source, unlabelled, previous.as_ref(), progress).await?;
+        let (bar, (save, saved)) = (print::bar(0), watch::channel(Vec::new()));
+        let bar = bar.with_prefix("reading").with_message(name.to_string());
+        let last_save = Mutex::new(Instant::now());
+        let progress = Arc::new(move |Progress { done, of, stored }: Progress| {
+            bar.set_length(of);
+            bar.set_position(done);
+            if let Some(mut last) = last_save.lock().ok().filter(|last| last.elapsed() >= interval) {
+                *last = Instant::now();
+                save.send_replace(stored());
+            }
+        });
+        let known = draft.added_to(previous.as_ref());
+        let known = known.as_ref().or(previous.as_ref());
+        let reading = tutti_dataset::prepare(&store, source, unlabelled, known, progress);
+        let prepared = tokio::join!(reading, draft.follow(saved)).0?;
         let dataset = prepared.dataset;
         if previous.as_ref() != Some(&dataset) {
             let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
@@ -95,7 +119,9 @@ pub async fn add(
         }
         Ok(dataset)
     };
-    update(session, name, read).await
+    let dataset = update(session, name, read).await?;
+    draft.discard().await;
+    Ok(dataset)
 }
 
 /// Makes the next version of a dataset from its current one, afresh if another command got in between.
@@ -119,6 +145,7 @@ pub async fn update(
         };
         let dataset = next(previous).await?;
         let digest = session.store.put(&dataset).await?;
+        session.versions.insert(name.clone(), digest);
         if Some(digest) == current {
             return Ok(dataset);
         }

@@ -4,12 +4,15 @@ mod admin;
 mod args;
 mod commands;
 mod datasets;
+mod draft;
 mod error;
 mod follow;
+mod link;
 mod outputs;
 mod print;
 mod session;
 mod signals;
+mod tables;
 mod wiring;
 
 use clap::Parser;

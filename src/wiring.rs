@@ -32,6 +32,16 @@ pub struct Home {
 impl Home {
     /// Opens the store of the settings, making it if need be.
     pub fn open(settings: &Settings) -> Result<Self> {
+        let home = Self::reach(settings)?;
+        if let Location::Folder(folder) = &home.location {
+            let refused =
+                |cause| format!("this command must write to the store {}: {cause}", folder.display());
+            tempfile::tempfile_in(folder).map_err(|cause| Error::Mistake(refused(cause.kind())))?;
+        }
+        Ok(home)
+    }
+
+    fn reach(settings: &Settings) -> Result<Self> {
         let location: Location = settings.store.parse()?;
         let backend = location.open(settings.instance_credentials)?;
         let location = match location {
@@ -44,11 +54,12 @@ impl Home {
     /// Opens it only if it is there, so that looking leaves no folder behind.
     pub fn open_to_read(settings: &Settings) -> Result<Self> {
         match settings.store.parse()? {
-            Location::Folder(folder) if !folder.exists() => Ok(Self {
-                backend: Backend::new(object_store::memory::InMemory::new()),
-                location: Location::Folder(folder),
-            }),
-            _ => Self::open(settings),
+            Location::Folder(folder) if !folder.exists() => {
+                tracing::warn!("there is no store at {}", folder.display());
+                let nothing = Backend::new(object_store::memory::InMemory::new());
+                Ok(Self { backend: nothing, location: Location::Folder(folder) })
+            }
+            _ => Self::reach(settings),
         }
     }
 
@@ -61,7 +72,8 @@ impl Home {
             .or_else(|| Some(user_folder("XDG_STATE_HOME", ".local/state")?.join(own)));
         let file = file
             .ok_or_else(|| Error::mistake("there is no home folder to keep secrets in: set TUTTI_SECRETS"))?;
-        Ok(Identity::kept_in(&file)?)
+        Identity::kept_in(&file)
+            .map_err(|why| Error::mistake(format!("{why}\n  TUTTI_SECRETS names another file")))
     }
 
     pub fn options(&self, role: Role, identity: Identity) -> Options {

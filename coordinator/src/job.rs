@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use tutti_core::{Digest, Name, ParseError, Precision, Recipe};
 use tutti_store::Format;
 
+/// The most members in an ensemble.
+pub const MAX_MEMBERS: u32 = 1000;
+
 /// Names a job by its spec, so that asking again for the same thing finds the same job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(u64);
@@ -151,6 +154,7 @@ impl JobSpec {
             inputs.map(|input| input.dataset.name.as_str()).collect::<Vec<_>>().join(", ")
         };
         let first = match &self.members {
+            Members::Train(training, 1) => ("train", format!("1 member on {}", training.dataset.name)),
             Members::Train(training, count) => {
                 ("train", format!("{count} members on {}", training.dataset.name))
             }
@@ -159,6 +163,7 @@ impl JobSpec {
         let steps = [first, ("estimate", names(Purpose::Estimate)), ("predict", names(Purpose::Predict))];
         let steps =
             steps.iter().filter(|(_, what)| !what.is_empty()).map(|(verb, what)| format!("{verb} {what}"));
-        format!("{}: {}", self.ensemble, steps.collect::<Vec<_>>().join("; "))
+        let steps = steps.collect::<Vec<_>>().join("; ");
+        format!("{}: {}", self.ensemble, if steps.is_empty() { "fit its calibration" } else { &steps })
     }
 }

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tonic::Status;
+use tonic::{Code, Status};
 use tutti_core::{Digest, Name, Precision, Recipe};
 use tutti_proto::{parse, v1};
 use tutti_store::{Dataset, Store, TrainingSet};
 
 use crate::error::store_status;
-use crate::job::{Ensemble, Input, JobSpec, Members, Purpose, Training, Version};
+use crate::job::{Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Purpose, Training, Version};
 use crate::scheduler::Scheduler;
-
-const MAX_MEMBERS: u32 = 1000;
 
 /// Resolves one request against the names as they stood at one moment.
 pub(crate) struct Resolver {
@@ -54,12 +52,19 @@ impl Resolver {
 
     pub async fn resolve(mut self, request: &v1::JobRequest) -> Result<(JobSpec, Resolved), Status> {
         let name: Name = parse(&request.ensemble)?;
+        for (dataset, version) in &request.versions {
+            if *named(&self.datasets, "dataset", &parse(dataset)?)? != parse(version)? {
+                return Err(Status::aborted(format!(
+                    "another command changed the dataset {dataset} meanwhile"
+                )));
+            }
+        }
         let asked = request.precision().fixed();
         let fastest = self.fastest.or(request.fallback_precision().fixed()).unwrap_or(Precision::Bf16);
         let (members, set, precision) = match &request.training {
             Some(request) => {
                 let (training, set) = self.training(request, asked, fastest).await?;
-                self.succeed(&name, &training, request.members, &set).await?;
+                self.succeed(&name, &set).await?;
                 let precision = training.recipe.precision;
                 (Members::Train(training, request.members), set, precision)
             }
@@ -132,32 +137,20 @@ impl Resolver {
         Ok((Training { dataset: version, set: digest, clips: set.examples.len() as u64, recipe }, set))
     }
 
-    /// A new ensemble under an old name keeps the labelled sets that were added to the old one.
-    async fn succeed(
-        &mut self,
-        name: &Name,
-        new: &Training,
-        members: u32,
-        set: &TrainingSet,
-    ) -> Result<(), Status> {
+    /// A new ensemble under an old name is calibrated on the sets that were added to the old one, as they
+    /// are now.
+    async fn succeed(&mut self, name: &Name, set: &TrainingSet) -> Result<(), Status> {
         let Some(old) = self.ensembles.remove(name) else { return Ok(()) };
-        if (old.training.set, old.training.recipe, old.members.len())
-            != (new.set, new.recipe, members as usize)
-        {
-            let (members, epochs) = (old.members.len(), old.training.recipe.epochs);
-            self.resolved.notes.push(format!(
-                "this will replace the ensemble {name} ({members} members, {epochs} epochs on {} clips); \
-                 stop now and choose another name to keep both",
-                old.training.clips
-            ));
-        }
-        for added in old.calibration.into_iter().skip(1) {
-            if added.dataset.name == self.inputs[0].dataset.name {
+        for name in old.calibration.into_iter().skip(1).map(|added| added.dataset.name) {
+            if name == self.inputs[0].dataset.name {
                 continue;
             }
-            let dataset = self.store.get(added.dataset.digest).await.map_err(store_status)?;
-            if let Err(why) = self.add(Purpose::Calibrate, added.dataset, dataset, set) {
-                self.resolved.notes.push(format!("left out of the new calibration: {}", why.message()));
+            let found = self.dataset(&name).await;
+            match found.and_then(|(version, dataset)| self.add(Purpose::Calibrate, version, dataset, set)) {
+                Err(why) if matches!(why.code(), Code::NotFound | Code::InvalidArgument) => {
+                    self.resolved.notes.push(format!("left out of the calibration: {}", why.message()));
+                }
+                added => added?,
             }
         }
         Ok(())

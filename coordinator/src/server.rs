@@ -78,6 +78,11 @@ impl Replayed {
         self.ledger.claim.as_ref()
     }
 
+    /// Whether anything has been written since.
+    pub async fn is_outdated(&self) -> Result<bool, Error> {
+        self.journal.is_overtaken().await
+    }
+
     /// Claims the store, which stops any coordinator that has it, and serves it.
     ///
     /// An embedded one gives [`Error::Replaced`] if the journal has grown since it was read: read it again.

@@ -40,7 +40,7 @@ impl FromStr for Join {
             let (token, fingerprint) = (token.parse().ok()?, Fingerprint(fingerprint.into()));
             whole.then(|| Self { address: address.into(), token, fingerprint })
         };
-        parse().ok_or_else(|| ParseError::new("--join", "a whole tutti://TOKEN@HOST:PORT/FINGERPRINT"))
+        parse().ok_or_else(|| ParseError::new("join", "a whole tutti://TOKEN@HOST:PORT/FINGERPRINT"))
     }
 }
 

@@ -13,8 +13,8 @@ use tutti_worker::{Device, DiskCache, Worker};
 
 use crate::admin::Admin;
 use crate::error::{Error, Result};
+use crate::link::greet;
 use crate::print;
-use crate::session::greet;
 use crate::signals::stop_asked;
 use crate::wiring::{self, Home, Working};
 

@@ -13,9 +13,10 @@ use super::ensemble;
 use crate::args::DatasetCommand;
 use crate::datasets;
 use crate::error::{Error, Result};
-use crate::outputs::{Rows, Sheet};
+use crate::outputs::Sheet;
 use crate::print::{self, count, rough_time, table};
 use crate::session::Session;
+use crate::tables::Rows;
 
 pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<()> {
     match command {
@@ -126,7 +127,7 @@ async fn import_labels(session: &mut Session, argument: &str, file: &Path) -> Re
 
 async fn export_labels(session: &mut Session, name: &Name, out: Option<&str>) -> Result<()> {
     let dataset = read(session, name).await?;
-    let sheet = Sheet::open(&session.settings, out)?;
+    let sheet = Sheet::open(&session.settings, out).await?;
     let (rows, mut csv) = (Rows::new(&dataset), Vec::new());
     let labelled = rows.in_order().into_iter().filter_map(|index| {
         let label = dataset.clips[index].label?;

@@ -7,7 +7,7 @@ use tutti_proto::{digests, parse, required, unknown, v1};
 use tutti_store::{Member, TrainingSet};
 
 use crate::args::EnsembleCommand;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::outputs::Folder;
 use crate::print::{self, count, table};
 use crate::session::Session;
@@ -100,11 +100,19 @@ async fn show(session: &mut Session, name: &Name) -> Result<()> {
 async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
     let ensemble = find(session, name).await?;
     let (out, classes) =
-        (Folder::open(&session.settings, dir)?, training_set(session, &ensemble).await?.classes);
+        (Folder::open(&session.settings, dir).await?, training_set(session, &ensemble).await?.classes);
+    let file_of = |index: usize| format!("member-{index:02}.safetensors");
+    let surplus = file_of(ensemble.members.len());
+    if out.read(&surplus).await?.is_some() {
+        let dir = &out.location;
+        return Err(Error::mistake(format!(
+            "{dir} has {surplus}, of a larger ensemble, and the two would mix"
+        )));
+    }
     let (mut members, mut files) =
         (session.store.get_each::<Member>(&digests(&ensemble.members)?), Vec::new());
     while let Some(member) = members.try_next().await? {
-        let file = format!("member-{:02}.safetensors", files.len());
+        let file = file_of(files.len());
         out.write(&file, tutti_nets::to_safetensors(&member, &classes)?).await?;
         files.push(file);
     }

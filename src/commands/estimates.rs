@@ -58,7 +58,12 @@ fn describe(name: &str, estimates: &Estimates) -> String {
                 dataset.name.clone(),
                 dataset.clips.to_string(),
                 percent(dataset.estimate),
-                known(dataset.accuracy),
+                match dataset.labelled {
+                    some if 0 < some && some < dataset.clips => {
+                        format!("{} of {some}", known(dataset.accuracy))
+                    }
+                    _ => known(dataset.accuracy),
+                },
                 range,
                 mcq,
                 eaq,
@@ -70,6 +75,12 @@ fn describe(name: &str, estimates: &Estimates) -> String {
             "{}: left out {} that the ensemble trained on\n",
             dataset.name,
             count(dataset.trained_on as usize, "clip")
+        );
+    }
+    for dataset in estimates.datasets.iter().filter(|dataset| dataset.calibrated_on) {
+        text += &format!(
+            "{}: the ensemble is calibrated on it, so its estimate rests on its labels\n",
+            dataset.name
         );
     }
     text

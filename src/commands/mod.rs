@@ -66,7 +66,10 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Train { name, train, training, detach } => {
             work::train(session, &name, &train, &training, detach).await
         }
-        Command::Calibrate { name, datasets, detach } => {
+        Command::Calibrate { name, datasets, remove: true, .. } => {
+            work::uncalibrate(session, name, datasets).await
+        }
+        Command::Calibrate { name, datasets, detach, .. } => {
             work::calibrate(session, &name, &datasets, detach).await
         }
         Command::Estimate { name, datasets, detach } => {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use futures::TryStreamExt;
+use serde_json::Value;
 use tracing::info;
 use tutti_proto::{digests, required, v1};
 use tutti_report::Report;
@@ -11,9 +12,10 @@ use tutti_store::Member;
 use super::{estimates, work};
 use crate::args::{Detach, Queue, Run, Training};
 use crate::datasets;
-use crate::error::Result;
-use crate::outputs::{Folder, Voted};
+use crate::error::{Error, Result};
+use crate::outputs::Folder;
 use crate::session::Session;
+use crate::tables::Voted;
 
 const SYNTHETIC: &str = "These sets are synthetic: singing and accompaniment that Tutti made up. The networks \
     are real but barely trained, so the figures show how Tutti works, not how well.";
@@ -21,7 +23,7 @@ const SYNTHETIC: &str = "These sets are synthetic: singing and accompaniment tha
 pub async fn run(session: &mut Session, arguments: Run) -> Result<()> {
     let Run { train, name, ensemble, estimate, out, training, queue, detach } = arguments;
     work::check(session, detach)?;
-    let out = Folder::open(&session.settings, &out)?;
+    let out = Folder::open(&session.settings, &out).await?;
     let request = match (ensemble, train) {
         (Some(ensemble), _) => work::using(session, &ensemble, detach).await?,
         (None, train) => {
@@ -35,7 +37,7 @@ pub async fn run(session: &mut Session, arguments: Run) -> Result<()> {
 }
 
 pub async fn demo(session: &mut Session, folder: &Path) -> Result<()> {
-    let out = Folder::open(&session.settings, &folder.to_string_lossy())?;
+    let out = Folder::open(&session.settings, &folder.to_string_lossy()).await?;
     info!("synthesising singing and accompaniment in {}", folder.join("audio").display());
     let sets = tutti_dataset::write_demo(&folder.join("audio"))?;
     let named = |path: &PathBuf| {
@@ -63,17 +65,20 @@ async fn carry_out(
     notice: Option<&str>,
 ) -> Result<()> {
     let id = work::submit(session, request).await?;
-    let Some(result) = work::outcome(session, &id, detach).await? else { return Ok(()) };
+    let Some(mut result) = work::outcome(session, &id, detach).await? else { return Ok(()) };
+    if let Some(notice) = notice {
+        let mut json: Value = serde_json::from_str(&result.estimates_json).map_err(Error::failure)?;
+        json["notice"] = notice.into();
+        result.estimates_json = format!("{json:#}");
+    }
     let estimates = estimates::of(&result)?;
     let classes = &estimates.classes;
 
     out.write("estimates.json", format!("{}\n", result.estimates_json).into()).await?;
     for predicted in &result.datasets {
         let voted = Voted::read(&session.store, predicted).await?;
-        out.write(&format!("{}.predictions.csv", voted.name), voted.predictions(classes)?).await?;
-        let (name, (csv, _)) = (format!("{}.queue.csv", voted.name), voted.queue(classes, queue)?);
-        out.spare_answers(&name, &csv, &voted, classes)?;
-        out.write(&name, csv).await?;
+        out.write_table(&format!("{}.predictions.csv", voted.name), voted.predictions(classes)?).await?;
+        out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(classes, queue)?.0).await?;
     }
 
     let ensemble = required(result.ensemble.as_ref(), "ensemble")?;

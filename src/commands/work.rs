@@ -10,8 +10,9 @@ use super::{ensemble, estimates};
 use crate::args::{Detach, JobCommand, Listing, Queue, Training};
 use crate::error::{Error, Result};
 use crate::follow::follow;
-use crate::outputs::{Sheet, Voted};
+use crate::outputs::Sheet;
 use crate::session::Session;
+use crate::tables::Voted;
 use crate::{datasets, print};
 
 pub async fn train(
@@ -42,6 +43,17 @@ pub async fn calibrate(
     submit_and_show(session, v1::JobRequest { calibrate, ..request }, detach).await
 }
 
+pub async fn uncalibrate(session: &mut Session, name: Name, datasets: Vec<String>) -> Result<()> {
+    let request = v1::Uncalibration { ensemble: name.to_string(), datasets };
+    session.call(async |mut client| client.uncalibrate(request.clone()).await).await?;
+    submit_and_show(
+        session,
+        v1::JobRequest { ensemble: request.ensemble, ..Default::default() },
+        Detach::default(),
+    )
+    .await
+}
+
 pub async fn estimate(
     session: &mut Session,
     name: &Name,
@@ -56,7 +68,7 @@ pub async fn estimate(
 /// `predict`, or with `queue` given, `queue`.
 pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
     let request = using(session, &listing.name, Detach::default()).await?;
-    let sheet = Sheet::open(&session.settings, listing.out.as_deref())?;
+    let sheet = Sheet::open(&session.settings, listing.out.as_deref()).await?;
     let predict = vec![datasets::resolve(session, &listing.dataset).await?.to_string()];
     let id = submit(session, v1::JobRequest { predict, ..request }).await?;
     let result = follow(session, &id).await?;
@@ -67,9 +79,6 @@ pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<
         Some(queue) => voted.queue(&classes, queue)?,
         None => (voted.predictions(&classes)?, voted.dataset.clips.len()),
     };
-    if let (Some((folder, name)), Some(_)) = (&sheet.0, queue) {
-        folder.spare_answers(name, &csv, &voted, &classes)?;
-    }
     sheet.write(&session.settings, csv, clips).await
 }
 
@@ -130,6 +139,11 @@ pub async fn submit(session: &mut Session, request: v1::JobRequest) -> Result<St
             devices.iter().map(|device| device.engine.fastest_precision()).min(),
         ),
         priority: session.settings.priority,
+        versions: session
+            .versions
+            .iter()
+            .map(|(name, digest)| (name.to_string(), digest.to_string()))
+            .collect(),
         ..request
     };
     let submitted = session.call(async |mut client| client.submit(request.clone()).await).await?;

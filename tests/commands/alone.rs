@@ -154,6 +154,12 @@ fn a_filled_in_queue_comes_back_and_is_never_lost() {
     lab.write("out/new.queue.csv", &answers);
     lab.run(&run);
     assert_eq!(lab.read("out/new.queue.1.csv"), answers);
+    let annotated = lab.read("out/new.queue.csv").replacen(",,", ",sing,", 1);
+    lab.write("out/new.queue.csv", &annotated);
+    lab.run("predict train new --out out/new.queue.csv");
+    lab.run(&run);
+    assert_eq!(lab.read("out/new.queue.2.csv"), annotated);
+    assert!(!lab.path("out/new.queue.3.csv").exists(), "what Tutti wrote is simply replaced");
 
     assert_eq!(lab.json("dataset import-labels new out/new.queue.1.csv")["imported"], 2);
     assert_eq!(lab.json("dataset import-labels new out/new.queue.1.csv")["imported"], 0);
@@ -184,6 +190,13 @@ fn calibration_sets_add_up_and_outlast_retraining() {
     assert_eq!(sets(lab.json(&format!("{train} --members 1"))), json!(["train (held out)"]));
     assert_eq!(sets(lab.json("calibrate songs held held")), json!(["train (held out)", "held"]));
     assert_eq!(sets(lab.json(&format!("{train} --members 2"))), json!(["train (held out)", "held"]));
+
+    assert_eq!(lab.json("estimate songs held")["datasets"][0]["calibrated_on"], true);
+    assert_eq!(sets(lab.json("calibrate songs held --remove")), json!(["train (held out)"]));
+    assert_eq!(lab.json("estimate songs held")["datasets"][0]["calibrated_on"], false);
+    lab.run("calibrate songs held");
+    lab.run("dataset remove held");
+    assert_eq!(sets(lab.json(&format!("{train} --members 2"))), json!(["train (held out)"]));
 
     let own = &lab.json("estimate songs train")["datasets"][0];
     assert_eq!(own["trained_on"], lab.json("ensemble show songs")["clips"]);
@@ -230,6 +243,8 @@ fn bad_input_is_named_before_any_training() {
         ("estimate song new", &["no ensemble named \"song\"", "songs"]),
         ("estimate songs missing", &["missing"]),
         ("estimate songs elsewhere/train", &["belongs to", "=elsewhere/train"]),
+        ("estimate songs x=new x=held", &["x", "two sources"]),
+        ("calibrate songs held --remove", &["held", "not among"]),
         ("run --train train --detach", &["tutti coordinator"]),
         ("run --train train --device tpu", &["tpu"]),
         ("run --train train --out new/long.wav", &["long.wav"]),
@@ -267,4 +282,50 @@ fn a_damaged_member_gives_no_estimate() {
     let mut process = lab.start("estimate songs new");
     assert_eq!((process.wait(), process.stdout()), (Some(1), String::new()));
     assert!(process.stderr().contains(&format!("{digest} is damaged")), "{}", process.stderr());
+}
+
+#[test]
+fn an_ensemble_that_loses_its_name_is_kept_unless_it_only_grew() {
+    let (lab, train) = (Lab::new(), "train songs --train train --epochs 1");
+    let names = || {
+        Value::from_iter(lab.json("ensemble list").as_array().unwrap().iter().map(|it| it["name"].clone()))
+    };
+    lab.run(&format!("{train} --members 1"));
+    lab.run(&format!("{train} --members 2"));
+    let two = members(&lab, "songs");
+    assert_eq!(names(), json!(["songs"]));
+    lab.run("ensemble export songs weights");
+
+    lab.run(&format!("{train} --members 1 --seed 1"));
+    lab.run("gc");
+    assert_eq!((names(), members(&lab, "songs.1")), (json!(["songs", "songs.1"]), two));
+    assert_eq!(
+        lab.start("ensemble export songs weights").wait(),
+        Some(2),
+        "a member of the other would stay"
+    );
+}
+
+#[test]
+fn a_folder_of_results_does_not_hide_a_stored_name() {
+    let lab = Lab::new();
+    lab.run("dataset add march new");
+    lab.run("run --train train --estimate march --members 1 --epochs 1 --out march");
+    assert_eq!(lab.json("estimate train march")["datasets"][0]["clips"], 8);
+}
+
+#[test]
+fn a_reading_that_is_cut_short_leaves_a_draft_for_the_next() {
+    let lab = Lab::new();
+    for index in 0..3 {
+        lab.write(&format!("long/{index}.wav"), wav(&clip("long", index).repeat(150)));
+    }
+    // The reading fails at its very end, when the times of this file turn out to be past the audio's.
+    lab.write("long/2.lab", "0 9000 sing");
+    assert_eq!(start_eagerly(&lab, "dataset add radio long").wait(), Some(2));
+    let draft = &lab.json("dataset list")[0];
+    assert_eq!([&draft["name"], &draft["files"]], [&json!("radio (being read)"), &json!(2)]);
+    lab.write("long/2.lab", "0 300 sing");
+    assert_eq!(lab.json("dataset add radio long")["clips"], 450);
+    assert_eq!(lab.json("dataset list").as_array().unwrap().len(), 1);
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::{DeviceChoice, Precision};
 
-/// Everything that can be set. docs/settings.md describes each key.
+/// Everything that can be set. docs/commands.md describes each key.
 ///
 /// It has no `Debug`, because `join` is a secret.
 #[derive(Clone, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Settings {
     pub instance_credentials: bool,
     pub join: Option<String>,
     pub join_file: Option<PathBuf>,
+    /// Whether `store` was set in a later layer than any way to join a coordinator.
+    #[serde(skip)]
+    pub store_overrides_join: bool,
     pub json: bool,
 
     pub device: DeviceChoice,
@@ -54,6 +57,7 @@ impl Default for Settings {
             instance_credentials: false,
             join: None,
             join_file: None,
+            store_overrides_join: false,
             json: false,
             device: DeviceChoice::Auto,
             precision: PrecisionChoice::Auto,
@@ -153,11 +157,32 @@ impl Settings {
             return Err(SettingsError::UnknownKey { file: file.into(), key });
         }
         let variables = Environment::with_prefix("TUTTI").source(Some(variables)).ignore_empty(true);
-        let mut layers = Config::builder().add_source(filed).add_source(variables);
-        for (key, value) in flags {
-            layers = layers.set_override(key, value.as_str())?;
+        let variables = Config::builder().add_source(variables).build()?;
+        let flags =
+            flags.iter().try_fold(Config::builder(), |all, (key, value)| all.set_override(key, &**value));
+        let layers = [filed, variables, flags?.build()?];
+        let all = layers.iter().fold(Config::builder(), |all, layer| all.add_source(layer.clone()));
+        let mut settings: Self = all.build()?.try_deserialize()?;
+
+        // These three are one choice, which the latest layer to speak of it makes.
+        let latest = |key| layers.iter().rposition(|layer| layer.get_string(key).is_ok());
+        let [store, join, join_file] = ["store", "join", "join_file"].map(latest);
+        settings.store_overrides_join = store > join.max(join_file);
+        settings.join = settings.join.filter(|_| join >= join_file);
+        settings.expand_home();
+        Ok(settings)
+    }
+
+    /// No shell has done this for a file or a quoted variable.
+    fn expand_home(&mut self) {
+        let in_home = |path: &Path| Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
+        if let Some(store) = in_home(self.store.as_ref()) {
+            self.store = store.to_string_lossy().into();
         }
-        Ok(layers.build()?.try_deserialize()?)
+        let Self { join_file, cache, secrets, certificate, key, .. } = self;
+        for path in [join_file, cache, secrets, certificate, key].into_iter().flatten() {
+            *path = in_home(path).unwrap_or_else(|| path.clone());
+        }
     }
 }
 
@@ -182,6 +207,25 @@ mod tests {
                 .unwrap();
         assert_eq!([settings.members, settings.epochs, settings.batch].map(NonZeroU32::get), [2, 5, 7]);
         assert_eq!((settings.log_format, settings.seed), (LogFormat::Json, 0));
+    }
+
+    #[test]
+    fn the_latest_layer_chooses_between_a_store_and_a_coordinator() {
+        let with = |flags: &[_]| load("store = 'a'", &[("TUTTI_JOIN", "j")], flags).unwrap();
+        let [plain, store, file] =
+            [&[][..], &[("store", "b".into())], &[("join_file", "f".into())]].map(with);
+        assert_eq!(
+            [&plain, &store, &file].map(|settings| settings.store_overrides_join),
+            [false, true, false]
+        );
+        assert_eq!([plain.join, file.join], [Some("j".into()), None]);
+    }
+
+    #[test]
+    fn a_tilde_is_the_home_folder() {
+        let settings = load("store = '~/store'\ncache = '~/cache'", &[], &[]).unwrap();
+        let home = std::env::home_dir().unwrap();
+        assert_eq!((settings.store.into(), settings.cache), (home.join("store"), Some(home.join("cache"))));
     }
 
     #[test]

@@ -23,7 +23,8 @@ pub use demo::{DemoSets, write_demo};
 pub use error::{Error, Fault, Place};
 pub use hold_out::hold_out;
 pub use labels::import_labels;
-pub use prepare::{Prepared, prepare};
+pub use pack::Progress;
+pub use prepare::{Prepared, holds_audio, prepare};
 pub use training::{check_calibration, trained_on, training_set, truth};
 use tutti_store::{Dataset, File};
 

@@ -4,10 +4,9 @@
 //! recording longer than a shard fills shards of its own as it is decoded, and only its tail is packed. So
 //! memory holds about one shard for each file in progress, however long the files are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 use std::{fs, io, mem, thread};
 
 use futures::StreamExt;
@@ -21,13 +20,23 @@ use crate::{Error, blocking};
 /// 16 MiB.
 const SHARD_SAMPLES: usize = 8 << 20;
 
+/// How far reading has come.
+pub struct Progress<'a> {
+    /// The files that have been read.
+    pub done: u64,
+    /// The files in all.
+    pub of: u64,
+    /// Gives those whose audio is all in the store. Known to a later reading, they are not decoded again.
+    pub stored: &'a dyn Fn() -> Vec<File>,
+}
+
 /// What each entry holds, or why it gives no audio. Audio that `known` files hold is not stored again.
 pub(crate) async fn pack(
     store: &Store,
     folder: &Path,
     entries: &[Entry],
     known: &[File],
-    progress: &(dyn Fn(u64, u64) + Send + Sync),
+    progress: &(dyn Fn(Progress) + Send + Sync),
 ) -> Result<Vec<Result<File, DecodeError>>, Error> {
     let mut packer = Packer::new(store, known);
     let reader = Arc::new(Reader::new(folder, known));
@@ -38,7 +47,11 @@ pub(crate) async fn pack(
     let mut reading = reading.buffered(in_progress);
 
     let mut files = Vec::new();
-    progress(0, entries.len() as u64);
+    let tell = |files: &[Result<File, DecodeError>], packer: &Packer| {
+        let stored = &|| packer.stored(files.iter().flatten());
+        progress(Progress { done: files.len() as u64, of: entries.len() as u64, stored });
+    };
+    tell(&files, &packer);
     while let Some(read) = reading.next().await {
         files.push(match read {
             Ok((file, tail)) => {
@@ -48,7 +61,7 @@ pub(crate) async fn pack(
             Err(Failure::File(why)) => Err(why),
             Err(Failure::Store(error)) => return Err(error.into()),
         });
-        progress(files.len() as u64, entries.len() as u64);
+        tell(&files, &packer);
     }
     packer.seal().await?;
     for (file, entry) in files.iter_mut().zip(entries) {
@@ -70,8 +83,9 @@ enum Failure {
 /// Reads files, and decodes those that it does not recognise.
 struct Reader {
     folder: PathBuf,
-    by_path: HashMap<String, File>,
-    by_bytes: HashMap<Digest, String>,
+    /// Each known file's stamp, and the digest of its bytes.
+    by_path: HashMap<String, (Digest, Digest)>,
+    by_bytes: HashMap<Digest, File>,
 }
 
 /// A file that is part way through being read.
@@ -88,8 +102,8 @@ impl Reader {
     fn new(folder: &Path, known: &[File]) -> Self {
         Self {
             folder: folder.into(),
-            by_path: known.iter().map(|file| (file.path.clone(), file.clone())).collect(),
-            by_bytes: known.iter().map(|file| (file.bytes, file.path.clone())).collect(),
+            by_path: known.iter().map(|file| (file.path.clone(), (file.stamp, file.bytes))).collect(),
+            by_bytes: known.iter().map(|file| (file.bytes, file.clone())).collect(),
         }
     }
 
@@ -111,19 +125,19 @@ impl Reader {
 
     fn open(&self, path: String) -> Result<Reading, DecodeError> {
         let location = self.folder.join(&path);
-        let (size, modified) = stamp(&location)?;
+        let stamp = stamp(&location)?;
         let bytes = match self.by_path.get(&path) {
-            Some(file) if (file.size, file.modified) == (size, modified) => file.bytes,
+            Some(&(known, bytes)) if known == stamp => bytes,
             _ => blake3::Hasher::new().update_reader(fs::File::open(&location)?)?.finalize().into(),
         };
-        let (recording, flaws, decoder) = match self.by_bytes.get(&bytes).map(|path| &self.by_path[path]) {
+        let (recording, flaws, decoder) = match self.by_bytes.get(&bytes) {
             Some(same) => (same.recording.clone(), same.flaws.clone(), None),
             None => {
                 let nothing = Recording { digest: Digest::of(&[]), samples: 0, pieces: Vec::new() };
                 (nothing, Vec::new(), Some(Decoder::open(&location)?))
             }
         };
-        let file = File { path, size, modified, bytes, group: None, recording, flaws };
+        let file = File { path, stamp, bytes, group: None, recording, flaws };
         Ok(Reading { file, decoder, hasher: blake3::Hasher::new(), tail: Vec::new() })
     }
 }
@@ -145,14 +159,17 @@ impl Reading {
     }
 }
 
-/// A file's size, and when it last changed.
-fn stamp(path: &Path) -> io::Result<(u64, i128)> {
+/// Size and date alone would not do: clips of one length from an archive with fixed dates share both.
+fn stamp(path: &Path) -> io::Result<Digest> {
     let metadata = path.metadata()?;
-    let modified = match metadata.modified()?.duration_since(UNIX_EPOCH) {
-        Ok(after) => after.as_nanos() as i128,
-        Err(before) => -(before.duration().as_nanos() as i128),
+    #[cfg(unix)]
+    let identity = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
     };
-    Ok((metadata.len(), modified))
+    #[cfg(not(unix))]
+    let identity = (path, metadata.created().ok());
+    Ok(Digest::of(format!("{:?}", (metadata.len(), metadata.modified()?, identity)).as_bytes()))
 }
 
 /// Fills one shard after another.
@@ -184,6 +201,17 @@ impl<'a> Packer<'a> {
         self.pieces.insert(recording.digest, recording.pieces.clone());
         self.open.samples.extend(tail);
         Ok(())
+    }
+
+    /// Those of `files` that do not end in the open shard, with their pieces.
+    fn stored<'f>(&self, files: impl Iterator<Item = &'f File>) -> Vec<File> {
+        let open: HashSet<Digest> = self.waiting.iter().map(|&(recording, ..)| recording).collect();
+        let mut stored: Vec<File> =
+            files.filter(|file| !open.contains(&file.recording.digest)).cloned().collect();
+        for file in &mut stored {
+            file.recording.pieces = self.pieces[&file.recording.digest].clone();
+        }
+        stored
     }
 
     async fn seal(&mut self) -> Result<(), Error> {

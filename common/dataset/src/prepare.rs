@@ -8,7 +8,7 @@ use tutti_store::{Dataset, Skipped, Store};
 
 use crate::source::{self, Listing};
 use crate::text::{count, note};
-use crate::{Error, Fault, Place, blocking, cut, labels, pack, parts};
+use crate::{Error, Fault, Place, Progress, blocking, cut, labels, pack, parts};
 
 /// A dataset, and what the user should know about how it was read.
 #[derive(Debug)]
@@ -22,14 +22,13 @@ pub struct Prepared {
 /// Reads a folder, a label table or one audio file, as docs/datasets.md describes.
 ///
 /// `previous` is the version of this dataset that `store` holds: its files are not decoded again, and its
-/// imported labels carry over. An unchanged source gives an equal dataset. `progress` is told the files done
-/// and the files in all.
+/// imported labels carry over. An unchanged source gives an equal dataset. `progress` is told of each file.
 pub async fn prepare(
     store: &Store,
     source: &Path,
     unlabelled: bool,
     previous: Option<&Dataset>,
-    progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
+    progress: Arc<dyn Fn(Progress) + Send + Sync>,
 ) -> Result<Prepared, Error> {
     let source = source.to_owned();
     let Listing { source, folder, entries, skipped, mut notes } =
@@ -67,6 +66,11 @@ pub async fn prepare(
     notes.extend(stranded_labels(&dataset));
     parts::store_parts(store, &mut dataset, previous).await?;
     Ok(Prepared { dataset, notes })
+}
+
+/// Whether `source` could be a dataset at all, as a folder of results could not.
+pub fn holds_audio(source: &Path) -> bool {
+    !matches!(source::list(source, true), Err(Error::Input { fault, .. }) if matches!(*fault, Fault::NoAudio))
 }
 
 /// With many files gone, an estimate would be of some other data.

@@ -1,11 +1,12 @@
 //! A dataset as something to train on, or to check an ensemble against.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
 use tutti_store::{Clip, Dataset, Example, Origin, TrainingSet};
 
 use crate::classes::key;
+use crate::labels::source_classes;
 use crate::parts::locate;
 use crate::{Error, Fault, Place, location};
 
@@ -46,20 +47,26 @@ pub(crate) fn source_class(clip: &Clip) -> Option<usize> {
     clip.label.filter(|label| label.origin == Origin::Source).map(|label| label.class.into())
 }
 
-/// For each clip, its source's label as an index into `training.classes`. A queue's label gives none.
+/// For each clip, its source's label as an index into `training.classes`.
+///
+/// A queue's label plays no part, even where it corrects the source's: the clips that get a second look are
+/// the disputed ones, so counting them anew, or leaving them out, would flatter the ensemble.
 pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
     let known: Vec<_> = training.classes.iter().map(|class| key(class)).collect();
-    let index = |class: String| known.iter().position(|known| *known == class);
-    let indices: Vec<_> = dataset.classes.iter().map(|class| index(key(class))).collect();
-    let truth = |clip: &Clip| {
-        let Some(class) = source_class(clip) else { return Ok(None) };
-        let index = indices[class].ok_or_else(|| {
-            let (class, known) = (dataset.classes[class].clone(), training.classes.clone());
-            Place::new(location(dataset, dataset.file(clip))).error(Fault::UnknownClass { class, known })
+    let mut indices = HashMap::new();
+    let truth = |(clip, class): (Clip, Option<_>)| {
+        let Some(class) = class else { return Ok(None) };
+        let index = indices.entry(class).or_insert_with(|| {
+            let class = key(class);
+            known.iter().position(|known| *known == class)
+        });
+        let index = index.ok_or_else(|| {
+            let (class, known) = (class.into(), training.classes.clone());
+            Place::new(location(dataset, dataset.file(&clip))).error(Fault::UnknownClass { class, known })
         })?;
         Ok(Some(index as u16))
     };
-    dataset.clips.iter().map(truth).collect()
+    source_classes(dataset).into_iter().map(truth).collect()
 }
 
 /// For each clip, whether it shares samples with a training clip.
@@ -80,9 +87,9 @@ pub fn trained_on(dataset: &Dataset, training: &TrainingSet) -> Vec<bool> {
 /// and none of them on a clip that was trained on.
 pub fn check_calibration(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error> {
     check_source_labels(dataset)?;
-    truth(dataset, training)?;
-    let clips = dataset.clips.iter().zip(trained_on(dataset, training));
-    let leaked: Vec<_> = clips.filter(|(clip, trained)| *trained && source_class(clip).is_some()).collect();
+    let clips =
+        dataset.clips.iter().zip(truth(dataset, training)?.into_iter().zip(trained_on(dataset, training)));
+    let leaked: Vec<_> = clips.filter(|(_, (label, trained))| *trained && label.is_some()).collect();
     let Some((first, _)) = leaked.first() else { return Ok(()) };
     let here = leaked.iter().filter(|(clip, _)| clip.file == first.file).count();
     Err(Place::new(location(dataset, dataset.file(first)))

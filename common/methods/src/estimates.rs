@@ -52,6 +52,8 @@ pub struct DatasetEstimate {
     pub labelled: u64,
     /// Clips left out because the ensemble trained on them.
     pub trained_on: u64,
+    /// Whether the line was fitted to this very dataset, so that its estimate is no test of the method.
+    pub calibrated_on: bool,
     /// Clips by the class voted for.
     pub predicted: Vec<u64>,
 }
@@ -68,7 +70,7 @@ pub fn estimate(
         tally.check(name, (members, classes.len()))?;
     }
     let k = default_k(members);
-    let calibration = Calibration::fit(calibration, k)?;
+    let (sets, calibration) = (calibration, Calibration::fit(calibration, k)?);
     let usable = Estimator::ALL.into_iter().filter(|estimator| estimator.is_informed_by(members));
     let usable: Vec<_> = usable.filter_map(|e| Some((e, calibration.lines[&e]?))).collect();
     let &(estimator, line) = usable.first().ok_or(Error::Uncalibrated)?;
@@ -101,6 +103,7 @@ pub fn estimate(
             baseline: tally.baseline(),
             labelled: tally.labelled.clips(),
             trained_on: tally.trained_on,
+            calibrated_on: sets.iter().any(|(_, set)| set.has_the_labelled_clips_of(tally)),
             predicted: tally.all.predicted.clone(),
         }
     };

@@ -39,6 +39,11 @@ impl Agreement {
 }
 
 impl Tally {
+    /// Whether both seem to be of the same labelled clips: a sum of confidences is all but a fingerprint.
+    pub(crate) fn has_the_labelled_clips_of(&self, other: &Self) -> bool {
+        (&self.labelled, &self.labels) == (&other.labelled, &other.labels)
+    }
+
     /// A tally of no clips.
     ///
     /// # Panics

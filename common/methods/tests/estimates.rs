@@ -46,7 +46,7 @@ fn json_has_the_documented_keys() {
             "estimates": {"mcq": 0.375, "eaq": eaq.slope * 0.65625},
             "estimate": 0.375, "range": range,
             "accuracy": null, "vote_accuracy": null, "baseline": null,
-            "labelled": 0, "trained_on": 1, "predicted": [1, 3],
+            "labelled": 0, "trained_on": 1, "calibrated_on": false, "predicted": [1, 3],
         }],
         "calibration": {
             "lines": {"mcq": {"slope": 1.5, "intercept": 0.0}, "eaq": {"slope": eaq.slope, "intercept": 0.0}},

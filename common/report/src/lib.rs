@@ -6,4 +6,4 @@ mod plot;
 mod tables;
 
 pub use page::{Report, html};
-pub use tables::{ClipRow, write_labels, write_predictions, write_queue};
+pub use tables::{ClipRow, is_expendable, write_labels, write_predictions, write_queue};

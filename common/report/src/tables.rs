@@ -5,6 +5,21 @@ use std::io;
 use tutti_core::{ClipId, seconds};
 use tutti_methods::Vote;
 
+const PREDICTIONS: [&str; 7] = ["path", "start", "end", "class", "votes", "probability", "clip"];
+const QUEUE: [&str; 8] = ["clip", "path", "start", "end", "label", "predicted", "votes", "probability"];
+const LABELS: [&str; 6] = ["clip", "path", "start", "end", "label", "origin"];
+
+/// Whether `csv` has only what Tutti can write again: its own columns, and no answer to a queue.
+pub fn is_expendable(csv: &[u8]) -> bool {
+    let mut reader = csv::Reader::from_reader(csv);
+    let Ok(header) = reader.headers().cloned() else { return false };
+    let answers = header.iter().position(|column| column == "label").filter(|_| header == QUEUE[..]);
+    let ours = header.is_empty() || [&PREDICTIONS[..], &QUEUE, &LABELS].iter().any(|&ours| header == *ours);
+    ours && reader
+        .records()
+        .all(|row| row.is_ok_and(|row| answers.is_none_or(|column| row[column].is_empty())))
+}
+
 /// Where a clip is to be found.
 #[derive(Clone, Copy, Debug)]
 pub struct ClipRow<'a> {
@@ -35,7 +50,7 @@ pub fn write_predictions<'a>(
             (row.cells(), vote_cells(vote, classes));
         [path, start, end, class, votes, probability, clip]
     });
-    write(out, ["path", "start", "end", "class", "votes", "probability", "clip"], rows)
+    write(out, PREDICTIONS, rows)
 }
 
 /// Writes `clip,path,start,end,label,predicted,votes,probability`, with `label` left for the user to fill.
@@ -49,7 +64,7 @@ pub fn write_queue<'a>(
             (row.cells(), vote_cells(vote, classes));
         [clip, path, start, end, String::new(), class, votes, probability]
     });
-    write(out, ["clip", "path", "start", "end", "label", "predicted", "votes", "probability"], rows)
+    write(out, QUEUE, rows)
 }
 
 /// Writes `clip,path,start,end,label,origin`, from rows of a clip, its label and the label's origin.
@@ -61,7 +76,7 @@ pub fn write_labels<'a, 'b>(
         let [clip, path, start, end] = row.cells();
         [clip, path, start, end, text(label), text(origin)]
     });
-    write(out, ["clip", "path", "start", "end", "label", "origin"], rows)
+    write(out, LABELS, rows)
 }
 
 fn vote_cells(vote: Vote, classes: &[String]) -> [String; 3] {

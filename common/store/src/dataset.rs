@@ -52,10 +52,8 @@ impl Dataset {
 pub struct File {
     /// Relative to the dataset's folder, with forward slashes, unless a table gave a path outside it.
     pub path: String,
-    /// Its size in bytes.
-    pub size: u64,
-    /// When it was last changed, in nanoseconds since 1970.
-    pub modified: i128,
+    /// The digest of what the file system says of it, which changes when it may have.
+    pub stamp: Digest,
     /// The digest of its bytes, so that a file that was only touched or moved is not decoded again.
     pub bytes: Digest,
     /// Files of one group are never split between training and validation.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 
-use tracing::{error, info};
-use tutti_core::TaskKey;
+use tracing::{error, info, warn};
+use tutti_core::{Name, TaskKey};
 
 use super::placement::TURN;
 use super::state::{ActiveJob, OpenTask};
@@ -149,8 +149,23 @@ impl Scheduler {
             (Members::Of(_), _) => return,
         };
         if current != Some(&named) {
-            self.record(Event::EnsembleNamed(spec.ensemble.clone(), named));
+            let (name, displaced) = (spec.ensemble.clone(), current.cloned());
+            self.record(Event::EnsembleNamed(name.clone(), named));
+            displaced.into_iter().for_each(|displaced| self.keep(&name, displaced));
         }
+    }
+
+    /// An ensemble may have taken days, so one that loses its name gets another, unless its members live on.
+    fn keep(&mut self, name: &Name, displaced: Ensemble) {
+        let ensembles = &self.ledger.ensembles;
+        if ensembles.values().any(|other| other.members.starts_with(&displaced.members)) {
+            return;
+        }
+        let mut spare = (1..).filter_map(|number| format!("{name:.48}.{number}").parse::<Name>().ok());
+        let spare =
+            spare.find(|spare| !ensembles.contains_key(spare)).expect("there is always another number");
+        warn!("the ensemble that was {name} is kept as {spare}");
+        self.record(Event::EnsembleNamed(spare, displaced));
     }
 
     pub(super) fn end(&mut self, id: JobId, end: End) {

@@ -32,6 +32,7 @@ pub const TERM: Duration = Duration::from_secs(6);
 
 /// What the scheduler needs done.
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "most effects are records, and none is kept for long")]
 pub enum Effect {
     /// Append this to the journal.
     Record(Event),

@@ -109,6 +109,28 @@ impl Coordinator for Service {
         removed.await?.map(done)
     }
 
+    async fn uncalibrate(&self, request: Request<v1::Uncalibration>) -> Answer<v1::Empty> {
+        let v1::Uncalibration { ensemble, datasets } = request.into_inner();
+        let name: Name = parse(&ensemble)?;
+        let changed = self.shell.commit(|scheduler, _| {
+            let mut ensemble = named(&scheduler.ledger().ensembles, "ensemble", &name)?.clone();
+            let added = ensemble.calibration.split_off(1);
+            let names = || added.iter().map(|set| set.dataset.name.as_str());
+            if let Some(other) = datasets.iter().find(|dataset| !names().any(|name| name == *dataset)) {
+                let added = names().collect::<Vec<_>>();
+                return Err(Status::not_found(format!(
+                    "{other:?} is not among the sets added to {name}: {added:?}"
+                )));
+            }
+            ensemble
+                .calibration
+                .extend(added.into_iter().filter(|set| !datasets.contains(&set.dataset.name)));
+            scheduler.record(Event::EnsembleNamed(name, ensemble));
+            Ok(())
+        });
+        changed.await?.map(done)
+    }
+
     async fn submit(&self, request: Request<v1::JobRequest>) -> Answer<v1::Submitted> {
         let request = request.into_inner();
         let permit = self.collector.permit().await;

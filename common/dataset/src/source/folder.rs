@@ -88,9 +88,9 @@ fn class_folders(listing: &mut Listing, audio: Vec<String>) -> Result<(), Error>
     }
     if !names.is_empty() {
         let (number, names) = (count(names.len(), "subfolder"), list(&names));
-        listing
-            .notes
-            .push(format!("Took {number} for classes: {names}. If that is wrong, use --unlabelled."));
+        listing.notes.push(format!(
+            "Took {number} for classes: {names}. If they are not, use `tutti dataset add --unlabelled`."
+        ));
         let loose: Vec<_> = audio.iter().filter(|path| class(path).is_none()).collect();
         listing.notes.extend(note("Unlabelled, as in no class's subfolder", "file", &loose));
     }

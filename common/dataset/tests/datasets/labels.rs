@@ -74,3 +74,13 @@ async fn any_label_will_do_where_no_class_is_known() {
     let (labelled, _) = import_labels(&dataset, &scene.write("queue.csv", queue), &[]).unwrap();
     assert_eq!(counts(&labelled), [("owl", 2)].into());
 }
+
+#[tokio::test]
+async fn correction_does_not_move_the_measure_of_accuracy() {
+    let (scene, dataset) = scene().await;
+    let (changed, _) = import(&scene, &dataset, "clip,label\n$0,'-1").unwrap();
+    let classes = ["-1", "nosing", "sing"].map(String::from).into();
+    let set = tutti_store::TrainingSet { classes, shards: Vec::new(), examples: Vec::new() };
+    let truth = tutti_dataset::truth(&changed, &set).unwrap();
+    assert_eq!((truth[0], &truth), (Some(2), &tutti_dataset::truth(&dataset, &set).unwrap()));
+}

@@ -50,7 +50,7 @@ impl Scene {
     ) -> Result<Prepared, Error> {
         let (store, source, previous) = (self.store.clone(), self.path(source), previous.cloned());
         let work =
-            async move { prepare(&store, &source, unlabelled, previous.as_ref(), Arc::new(|_, _| ())).await };
+            async move { prepare(&store, &source, unlabelled, previous.as_ref(), Arc::new(|_| ())).await };
         tokio::spawn(work).await.unwrap()
     }
 

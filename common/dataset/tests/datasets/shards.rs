@@ -1,5 +1,6 @@
 use std::sync::Mutex;
 
+use tutti_dataset::Progress;
 use tutti_store::{Part, Shard};
 
 use crate::*;
@@ -42,14 +43,12 @@ async fn adding_again_decodes_and_stores_only_what_changed() {
     (1..4).for_each(|seed| scene.audio(&format!("{seed}.wav"), seed, 2.0));
     let first = scene.read("").await;
 
-    // With its size and date as they were, a file is not even opened.
-    let (path, bytes) = (scene.path("1.wav"), std::fs::read(scene.path("1.wav")).unwrap());
-    let date = path.metadata().unwrap().modified().unwrap();
-    scene.write("1.wav", vec![0; bytes.len()]);
-    std::fs::File::options().write(true).open(&path).unwrap().set_modified(date).unwrap();
-    assert_eq!(scene.prepare("", false, Some(&first)).await.unwrap().dataset, first);
+    // A file that has not been touched is not even opened, so a false digest of it goes unnoticed.
+    let mut marked = first.clone();
+    marked.files[0].bytes = tutti_core::Digest::of(b"never read");
+    assert_eq!(scene.prepare("", false, Some(&marked)).await.unwrap().dataset, marked);
 
-    scene.write("1.wav", bytes);
+    scene.write("1.wav", std::fs::read(scene.path("1.wav")).unwrap());
     std::fs::rename(scene.path("2.wav"), scene.path("moved.wav")).unwrap();
     scene.audio("new.wav", 4, 2.0);
     let second = scene.prepare("", false, Some(&first)).await.unwrap().dataset;
@@ -73,7 +72,7 @@ async fn progress_counts_every_file() {
     scene.audio("a.wav", 1, 1.0);
     scene.write("b.wav", "");
     let heard = told.clone();
-    let progress = Arc::new(move |done, of| heard.lock().unwrap().push((done, of)));
+    let progress = Arc::new(move |told: Progress| heard.lock().unwrap().push((told.done, told.of)));
     prepare(&scene.store, &scene.path(""), false, None, progress).await.unwrap();
     assert_eq!(*told.lock().unwrap(), [(0, 2), (1, 2), (2, 2)]);
 }
@@ -90,4 +89,33 @@ async fn labels_past_the_end_of_a_truncated_file_are_dropped_with_a_note() {
         "it ends before its header says, and what is there was kept: 1 file (a.wav)",
     );
     assert_says(&notes.concat(), "These classes have no clips: \"nosing\"");
+}
+
+#[tokio::test]
+async fn other_audio_of_the_same_name_size_and_date_is_read_afresh() {
+    let scene = Scene::new();
+    for (path, seed) in [("jan/1.wav", 1), ("feb/1.wav", 2)] {
+        scene.audio(path, seed, 2.0);
+        let file = std::fs::File::options().append(true).open(scene.path(path)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    let (jan, feb) = (scene.read("jan").await, scene.read("feb").await);
+    let moved = scene.prepare("feb", false, Some(&jan)).await.unwrap().dataset;
+    std::fs::rename(scene.path("feb/1.wav"), scene.path("jan/1.wav")).unwrap();
+    let replaced = scene.prepare("jan", false, Some(&jan)).await.unwrap().dataset;
+    assert_eq!([&moved.parts, &replaced.parts], [&feb.parts; 2]);
+}
+
+#[tokio::test]
+async fn reading_goes_on_from_the_files_that_were_stored() {
+    let (scene, stored) = (Scene::new(), Arc::new(Mutex::new(Vec::new())));
+    for (name, seed) in [("a.wav", 1), ("b.wav", 2), ("c.wav", 3)] {
+        scene.audio(name, seed, 200.0);
+    }
+    let last = stored.clone();
+    let progress = Arc::new(move |told: Progress| *last.lock().unwrap() = (told.stored)());
+    let whole = prepare(&scene.store, &scene.path(""), false, None, progress).await.unwrap().dataset;
+    let unfinished = Dataset { files: stored.lock().unwrap().clone(), ..Dataset::default() };
+    assert_eq!(unfinished.files, whole.files[..2], "the third ends in a shard that was still open");
+    assert_eq!(scene.prepare("", false, Some(&unfinished)).await.unwrap().dataset, whole);
 }
