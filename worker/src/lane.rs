@@ -93,7 +93,7 @@ impl Lane {
             match grant.lease {
                 Some(lease) => self.work(lease, &mut kept, &mut drain).await?,
                 // Nothing is waiting, so the device's memory is better free.
-                None => kept = Kept::default(),
+                None => kept.free(),
             }
         }
         // If the coordinator does not hear this, it finds out within a term.

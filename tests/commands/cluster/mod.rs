@@ -1,8 +1,9 @@
-//! A standing coordinator, its workers and their clients, each a process of its own.
+//! A standing coordinator, its workers and their clients, as processes.
 //!
 //! `.ci/services` sets the variables that turn on the tests which need MinIO, mounts or Python.
 
 mod buckets;
+mod devices;
 mod faults;
 mod jobs;
 mod python;

@@ -5,8 +5,10 @@ mod infer;
 mod tally;
 mod train;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tonic::Status;
 use tutti_core::Task;
 use tutti_proto::v1;
@@ -22,7 +24,25 @@ pub(crate) struct Kept {
     ensemble: Option<infer::Loaded>,
 }
 
+impl Kept {
+    /// Lets go of it all, on another thread: freeing the memory of a device that has crashed can panic too.
+    pub fn free(&mut self) {
+        let kept = std::mem::take(self);
+        tokio::task::spawn_blocking(move || drop(kept));
+    }
+}
+
+/// Does a task. A panic fails this attempt, and nothing else: the process's other devices go on.
 pub(crate) async fn run(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
+    AssertUnwindSafe(perform(lease, task, kept)).catch_unwind().await.unwrap_or_else(|panic| {
+        kept.free();
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Failure::Crashed(message.unwrap_or("a panic").into()))
+    })
+}
+
+async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
     match task {
         Task::Train { training, member } => train::run(lease, *training, *member, kept).await,
         Task::Infer { members, part, precision } => {
@@ -49,7 +69,7 @@ pub(crate) enum Failure {
     #[error("{}", .0.message())]
     Refused(#[from] Status),
     #[error("it crashed: {0}")]
-    Crashed(#[from] tokio::task::JoinError),
+    Crashed(String),
 }
 
 impl Failure {
@@ -64,9 +84,9 @@ impl Failure {
     }
 }
 
-/// Computes off the async threads. A panic fails this attempt, and nothing else.
+/// Computes off the async threads.
 async fn compute<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, tutti_nets::Error> + Send + 'static,
 ) -> Result<T, Failure> {
-    Ok(tokio::task::spawn_blocking(work).await??)
+    Ok(tokio::task::spawn_blocking(work).await.map_err(|crash| Failure::Crashed(crash.to_string()))??)
 }
