@@ -1,10 +1,13 @@
 //! Real data, from the folder that TUTTI_TEST_DATA names.
 
+use std::io::Write;
+
 use crate::*;
 
 async fn real(source: &str) -> Option<Dataset> {
     let Some(folder) = std::env::var_os("TUTTI_TEST_DATA") else {
-        eprintln!("skipped: TUTTI_TEST_DATA is not set");
+        // The test harness would swallow `eprintln!`.
+        std::io::stderr().write_all(b"skipped: TUTTI_TEST_DATA is unset\n").unwrap();
         return None;
     };
     let dataset = Scene::new().read(PathBuf::from(folder).join(source).to_str().unwrap()).await;

@@ -4,6 +4,7 @@ mod link;
 mod storage;
 mod trial;
 
+use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::process::Command;
 
@@ -137,7 +138,9 @@ pub fn free_address() -> String {
 
 /// A variable that `.ci/services` sets. Without it the test says that it skipped.
 pub fn service(variable: &str) -> Option<String> {
-    std::env::var(variable).inspect_err(|_| eprintln!("skipped: {variable} is unset; see .ci/services")).ok()
+    // The test harness would swallow `eprintln!`.
+    let notice = format!("skipped: {variable} is unset; see .ci/services\n");
+    std::env::var(variable).inspect_err(|_| std::io::stderr().write_all(notice.as_bytes()).unwrap()).ok()
 }
 
 /// The steps in a worker's log lines that have `words`, for one member.
