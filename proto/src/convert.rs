@@ -39,6 +39,11 @@ pub fn digests(texts: &[String]) -> Result<Vec<Digest>, Malformed> {
     texts.iter().map(|text| parse(text)).collect()
 }
 
+/// Digests, as a repeated field.
+pub fn texts(digests: &[Digest]) -> Vec<String> {
+    digests.iter().map(Digest::to_string).collect()
+}
+
 /// The refusal of a name that no `kind` of thing has, with some of the names that there are.
 pub fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> tonic::Status {
     let known: Vec<_> = known.take(20).collect();
@@ -114,7 +119,6 @@ impl TryFrom<v1::LeaseRef> for LeaseId {
 
 impl From<&Task> for v1::lease::Task {
     fn from(task: &Task) -> Self {
-        let texts = |digests: &[Digest]| digests.iter().map(Digest::to_string).collect();
         match task {
             Task::Train { training, member } => Self::Train(v1::Train {
                 training: training.to_string(),

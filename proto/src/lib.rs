@@ -7,7 +7,7 @@ mod pin;
 mod relay;
 
 pub use connection::{Connection, Transport, explain, is_transient};
-pub use convert::{Malformed, digests, parse, required, unknown};
+pub use convert::{Malformed, digests, parse, required, texts, unknown};
 pub use join::{Fingerprint, Join, Token, host_name};
 pub use relay::{chunks, gather};
 

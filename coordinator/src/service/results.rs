@@ -1,9 +1,9 @@
 //! What finished jobs found, as clients are given it.
 
 use tonic::Status;
-use tutti_core::{Digest, Name};
+use tutti_core::Name;
 use tutti_methods::Tally;
-use tutti_proto::v1;
+use tutti_proto::{texts, v1};
 use tutti_store::{Store, TrainingSet};
 
 use super::Service;
@@ -61,8 +61,4 @@ pub(super) fn ensemble(name: &Name, ensemble: &Ensemble) -> v1::Ensemble {
 
 fn version(version: &Version) -> v1::Version {
     v1::Version { name: version.name.clone(), digest: version.digest.to_string() }
-}
-
-fn texts(digests: &[Digest]) -> Vec<String> {
-    digests.iter().map(Digest::to_string).collect()
 }
