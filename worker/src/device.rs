@@ -38,6 +38,9 @@ impl Device {
         match choice {
             DeviceChoice::Cpu => Ok(vec![Self::cpu()?]),
             DeviceChoice::Cuda(Some(index)) => Ok(vec![Self::gpu(index)?]),
+            DeviceChoice::Vulkan => {
+                Ok(vec![Self { engine: Engine::open(choice)?, name: "vulkan".into(), most_lanes: 1 }])
+            }
             DeviceChoice::Cuda(None) => Self::gpus(),
             DeviceChoice::Auto => match Self::gpus() {
                 Err(Error::NoGpuSupport | Error::NoSuchGpu { .. }) => {

@@ -37,6 +37,8 @@ pub enum DeviceChoice {
     Cpu,
     /// The GPU with this number, or any GPU.
     Cuda(Option<usize>),
+    /// The default Vulkan device, which may be a driver in software. Never chosen by `Auto`.
+    Vulkan,
 }
 
 impl FromStr for DeviceChoice {
@@ -46,6 +48,7 @@ impl FromStr for DeviceChoice {
         match (text, text.strip_prefix("cuda:").map(str::parse)) {
             ("auto", _) => Ok(Self::Auto),
             ("cpu", _) => Ok(Self::Cpu),
+            ("vulkan", _) => Ok(Self::Vulkan),
             ("cuda", _) => Ok(Self::Cuda(None)),
             (_, Some(Ok(index))) => Ok(Self::Cuda(Some(index))),
             _ => Err(ParseError::new(text, "a device: auto, cpu, cuda or cuda:N")),
