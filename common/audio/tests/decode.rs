@@ -130,6 +130,16 @@ fn mp3_without_a_header_is_not_cut_to_a_guessed_length() {
 }
 
 #[test]
+fn mp3_that_starts_in_the_middle_of_a_stream_is_whole_after_its_first_frames() {
+    let bytes = fixture("headless.mp3");
+    let (whole, _) = decode(&bytes).unwrap();
+    let (piece, flaws) = decode(&bytes[bytes.len() / 10..]).unwrap();
+    let (sound, expected) = (&piece[4000..], &whole[whole.len() - piece.len() + 4000..]);
+    assert!(flaws.is_empty() && sound.iter().any(|&sample| sample > 1000), "{flaws:?}");
+    assert!(sound.iter().zip(expected).all(|(a, b)| a.abs_diff(*b) <= 1));
+}
+
+#[test]
 fn joined_ogg_streams_are_all_read() {
     let mut second = fixture("sweep.ogg");
     let (one, _) = decode(&second).unwrap();

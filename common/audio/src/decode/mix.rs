@@ -35,12 +35,25 @@ impl Mixer {
             );
             self.unfinished.drain(..(out.len() - start) * self.interleaved);
         }
-        let mono = &mut out[start..];
-        let wild =
-            mono.len() - mono.iter().map(|sample| u32::from(sample.abs() <= WILD)).sum::<u32>() as usize;
-        if wild > 0 {
-            mono.iter_mut().for_each(|x| *x = if x.is_finite() { x.clamp(-WILD, WILD) } else { 0.0 });
-        }
-        wild as u64
+        tame(&mut out[start..])
     }
+}
+
+/// [`Mixer::mix`] for one or two channels that take turns.
+pub(super) fn mix_turns(samples: &[f32], channels: usize, out: &mut Vec<f32>) -> u64 {
+    let start = out.len();
+    match channels {
+        1 => out.extend_from_slice(samples),
+        _ => out.extend(samples.as_chunks().0.iter().map(|[left, right]| (left + right) * 0.5)),
+    }
+    tame(&mut out[start..])
+}
+
+/// Clips or silences the wild samples, and counts them.
+fn tame(mono: &mut [f32]) -> u64 {
+    let wild = mono.len() - mono.iter().map(|sample| u32::from(sample.abs() <= WILD)).sum::<u32>() as usize;
+    if wild > 0 {
+        mono.iter_mut().for_each(|x| *x = if x.is_finite() { x.clamp(-WILD, WILD) } else { 0.0 });
+    }
+    wild as u64
 }

@@ -2,6 +2,7 @@
 
 mod edits;
 mod mix;
+mod mp3;
 mod source;
 mod track;
 

@@ -15,7 +15,8 @@ use symphonia::core::formats::{self, FormatReader, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
 
-use super::mix::Mixer;
+use super::mix::{Mixer, mix_turns};
+use super::mp3::{Frame, Mp3};
 use super::source::Source;
 use super::{DecodeError, Flaw, MAX_HOURS, MAX_RATE, MIN_RATE, edits};
 
@@ -30,6 +31,8 @@ pub(super) struct Track {
     reader: Box<dyn FormatReader>,
     info: formats::Track,
     codec: Box<dyn AudioDecoder>,
+    /// Decodes in place of `codec`.
+    mp3: Option<Box<Mp3>>,
     mixer: Mixer,
     /// Which of the codec's samples a player would play.
     played: std::ops::Range<u64>,
@@ -68,6 +71,7 @@ impl Track {
                 promised = promised.filter(|_| !bare || info.delay.is_some());
             }
         }
+        let mp3 = (reader.format_info().format == FORMAT_ID_MP3).then(Mp3::new);
         let mixer = Mixer::new(interleaved);
         let (expected, decoded, lost, wild) = Default::default();
         Ok(Self {
@@ -76,6 +80,7 @@ impl Track {
             reader,
             info,
             codec,
+            mp3,
             mixer,
             played,
             promised,
@@ -96,12 +101,7 @@ impl Track {
             let expected = self.expected.replace(now.saturating_add_unsigned(len)).unwrap_or(now);
             self.silence(now.saturating_sub(expected).max(0).unsigned_abs(), out)?;
         }
-        match self.codec.decode(&packet) {
-            Ok(audio) if audio.spec().rate() != self.rate => return Err(RATE_CHANGES),
-            Ok(audio) => self.wild += self.mixer.mix(&audio, out),
-            Err(Error::DecodeError(_) | Error::IoError(_)) => self.silence(packet.block_dur().get(), out)?,
-            Err(error) => return Err(error.into()),
-        }
+        self.decode(&packet, out)?;
         let (first, len) = (self.decoded, (out.len() - start) as u64);
         let index = |sample: u64| start + sample.saturating_sub(first).min(len) as usize;
         out.truncate(index(self.played.end));
@@ -133,6 +133,27 @@ impl Track {
         let found =
             [(cut_short, Flaw::CutShort), (self.lost > 0, Flaw::Gaps), (self.wild > 0, Flaw::WildSamples)];
         found.into_iter().filter_map(|(found, flaw)| found.then_some(flaw)).collect()
+    }
+
+    fn decode(&mut self, packet: &Packet, out: &mut Vec<f32>) -> Result<(), DecodeError> {
+        let ticks = packet.block_dur().get();
+        match self.mp3.as_mut().map(|mp3| mp3.decode(&packet.data)) {
+            Some(Frame::Sound { rate, .. }) if rate != self.rate => return Err(RATE_CHANGES),
+            Some(Frame::Sound { channels, interleaved, .. }) => {
+                self.wild += mix_turns(interleaved, channels, out)
+            }
+            Some(Frame::Orphan) => {
+                out.resize(out.len() + samples_in(ticks, &self.info, self.rate) as usize, 0.0)
+            }
+            Some(Frame::Damaged) => self.silence(ticks, out)?,
+            None => match self.codec.decode(packet) {
+                Ok(audio) if audio.spec().rate() != self.rate => return Err(RATE_CHANGES),
+                Ok(audio) => self.wild += self.mixer.mix(&audio, out),
+                Err(Error::DecodeError(_) | Error::IoError(_)) => self.silence(ticks, out)?,
+                Err(error) => return Err(error.into()),
+            },
+        }
+        Ok(())
     }
 
     fn next_packet(&mut self) -> Result<Option<Packet>, DecodeError> {
