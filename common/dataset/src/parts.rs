@@ -7,6 +7,10 @@ use tutti_store::{Clip, Dataset, Part, Span, Store};
 
 use crate::Error;
 
+/// The most clips in a part. A shard of very short or overlapping clips could hold millions, whose
+/// predictions would be one task's and one object.
+const PART_CLIPS: usize = 2048;
+
 /// The shard that holds all of a clip, and where.
 pub(crate) fn locate(dataset: &Dataset, clip: &Clip) -> (Digest, Span) {
     let pieces = &dataset.file(clip).recording.pieces;
@@ -32,10 +36,11 @@ pub(crate) async fn store_parts(
     dataset.clips = clips;
 
     let stored = earlier.into_iter().flat_map(|earlier| parts(earlier).into_iter().zip(&earlier.parts));
-    let stored: HashMap<_, _> = stored.map(|(part, &(digest, _))| (part.shard, (part, digest))).collect();
+    let start = |part: &Part| (part.shard, part.spans[0].offset);
+    let stored: HashMap<_, _> = stored.map(|(part, &(digest, _))| (start(&part), (part, digest))).collect();
     dataset.parts.clear();
     for part in parts(dataset) {
-        let digest = match stored.get(&part.shard) {
+        let digest = match stored.get(&start(&part)) {
             Some((same, digest)) if *same == part => *digest,
             _ => store.put(&part).await?,
         };
@@ -48,7 +53,7 @@ fn parts(dataset: &Dataset) -> Vec<Part> {
     let mut parts = Vec::<Part>::new();
     for (shard, span) in dataset.clips.iter().map(|clip| locate(dataset, clip)) {
         match parts.last_mut() {
-            Some(part) if part.shard == shard => part.spans.push(span),
+            Some(part) if part.shard == shard && part.spans.len() < PART_CLIPS => part.spans.push(span),
             _ => parts.push(Part { shard, spans: vec![span] }),
         }
     }

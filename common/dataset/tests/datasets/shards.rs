@@ -67,6 +67,17 @@ async fn adding_again_decodes_and_stores_only_what_changed() {
 }
 
 #[tokio::test]
+async fn a_shard_of_many_overlapping_clips_gives_several_parts() {
+    let scene = Scene::new();
+    scene.audio("a.wav", 1, 8.0);
+    let rows = (0..5000).map(|n| format!("a.wav,x,{0},{1}\n", f64::from(n) / 1e3, f64::from(n + 2000) / 1e3));
+    scene.write("labels.csv", format!("path,label,start,end\n{}", rows.collect::<String>()));
+    let dataset = scene.read("").await;
+    assert_eq!(dataset.parts.iter().map(|&(_, clips)| clips).collect::<Vec<_>>(), [2048, 2048, 904]);
+    assert_holds(&scene, &dataset, &[("a.wav", noise(1, 8.0))].into()).await;
+}
+
+#[tokio::test]
 async fn progress_counts_every_file() {
     let (scene, told) = (Scene::new(), Arc::new(Mutex::new(Vec::new())));
     scene.audio("a.wav", 1, 1.0);
