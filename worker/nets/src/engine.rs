@@ -39,7 +39,7 @@ impl Engine {
             DeviceChoice::Cuda(index) => cuda::open(index.unwrap_or(0)),
             DeviceChoice::Vulkan => Err(Error::NoGpuSupport),
             DeviceChoice::Auto if cuda::count() > 0 => cuda::open(0),
-            DeviceChoice::Auto | DeviceChoice::Cpu => Ok(Self::cpu(InstructionSet::available()[0])),
+            DeviceChoice::Auto | DeviceChoice::Cpu => InstructionSet::best().map(Self::cpu),
         }
     }
 

@@ -26,6 +26,9 @@ pub enum Error {
         /// What was asked of it.
         precision: Precision,
     },
+    /// The limit on the CPU's instructions names no set of them.
+    #[error("TUTTI_MAX_ISA: {0}")]
+    MaxIsa(tutti_core::ParseError),
     /// The system refused the memory for a batch's activations.
     #[error("no memory for a batch of {clips} clips, which needs {megabytes} MB ({source}); lower --batch")]
     Memory {
@@ -89,7 +92,11 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         matches!(
             self,
-            Self::NoGpuSupport | Self::NoSuchGpu { .. } | Self::Precision { .. } | Self::Memory { .. }
+            Self::NoGpuSupport
+                | Self::NoSuchGpu { .. }
+                | Self::Precision { .. }
+                | Self::MaxIsa(_)
+                | Self::Memory { .. }
         )
     }
 

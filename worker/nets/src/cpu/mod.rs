@@ -27,12 +27,16 @@ mod x86;
 use std::fmt;
 use std::sync::Arc;
 
-use tutti_core::Precision;
+use tutti_core::{ParseError, Precision};
 
 use self::group::Arithmetic;
 pub use self::inference::{Inference, infer};
 use self::kernels::Kernels;
 pub use self::training::Training;
+use crate::Error;
+
+/// The sets of every processor, fastest first, as they are displayed but for case and punctuation.
+const NAMES: [&str; 5] = ["avx512bf16", "avx512", "avx2", "neon", "portable"];
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +67,23 @@ impl InstructionSet {
             Some(Self::Portable),
         ];
         sets.into_iter().flatten().collect()
+    }
+
+    /// The fastest, but none beyond the one that `TUTTI_MAX_ISA` names.
+    pub fn best() -> Result<Self, Error> {
+        let limit = std::env::var_os("TUTTI_MAX_ISA").unwrap_or_default();
+        Self::best_up_to(&limit.to_string_lossy()).map_err(Error::MaxIsa)
+    }
+
+    fn best_up_to(limit: &str) -> Result<Self, ParseError> {
+        let rank = |name: &str| NAMES.iter().position(|known| known.eq_ignore_ascii_case(name));
+        let limit = match limit {
+            "" => 0,
+            name => rank(name)
+                .ok_or_else(|| ParseError::new(name, "avx512bf16, avx512, avx2, neon or portable"))?,
+        };
+        let allowed = |set: &Self| rank(&set.to_string().replace(['-', ' '], "")) >= Some(limit);
+        Ok(Self::available().into_iter().find(allowed).unwrap_or(Self::Portable))
     }
 
     pub fn multiplies_bf16(self) -> bool {

@@ -195,3 +195,15 @@ fn variance_survives_a_mean_far_above_the_spread() {
         assert!((variance / (0.125 * 0.125) - 1.0).abs() < F32, "{set}: {variance}");
     }
 }
+
+#[test]
+fn a_limit_leaves_the_fastest_set_that_is_not_beyond_it() {
+    let best = |limit: &str| InstructionSet::best_up_to(limit).map(|set| set.to_string());
+    for set in InstructionSet::available().iter().map(ToString::to_string) {
+        assert_eq!(best(&set.replace(['-', ' '], "")).unwrap(), set);
+    }
+    for no_limit in ["", "avx512bf16"] {
+        assert_eq!(best(no_limit).unwrap(), InstructionSet::available()[0].to_string());
+    }
+    assert!(best("avx3").unwrap_err().to_string().starts_with("\"avx3\" is not avx512bf16, "));
+}
