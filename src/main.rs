@@ -17,6 +17,11 @@ mod wiring;
 
 use clap::Parser;
 
+/// A large table is millions of small allocations, and decoding asks for megabytes again and again. The
+/// system's allocator spends most of such a command on page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() {
     let code = match commands::run(args::Cli::parse()).await {

@@ -1,5 +1,7 @@
 //! Datasets and their votes, as tables of clips.
 
+use std::cell::OnceCell;
+
 use futures::TryStreamExt;
 use tracing::info;
 use tutti_core::CLIP_SAMPLES;
@@ -14,19 +16,25 @@ use crate::error::{Error, Result};
 /// A dataset's clips, as rows of a table.
 pub struct Rows<'a> {
     dataset: &'a Dataset,
-    paths: Vec<String>,
+    /// Each file's, once a row has needed it.
+    paths: Vec<OnceCell<String>>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(dataset: &'a Dataset) -> Self {
-        let path = |file| tutti_dataset::location(dataset, file).to_string_lossy().into_owned();
-        Self { dataset, paths: dataset.files.iter().map(path).collect() }
+        Self { dataset, paths: vec![OnceCell::new(); dataset.files.len()] }
     }
 
     pub fn row(&self, index: usize) -> ClipRow<'_> {
         let clip = &self.dataset.clips[index];
         let samples = (self.dataset.file(clip).recording.samples - clip.first).min(CLIP_SAMPLES as u64);
-        ClipRow { clip: self.dataset.id(clip), path: &self.paths[clip.file as usize], samples }
+        let path =
+            || tutti_dataset::location(self.dataset, self.dataset.file(clip)).to_string_lossy().into_owned();
+        ClipRow {
+            clip: self.dataset.id(clip),
+            path: self.paths[clip.file as usize].get_or_init(path),
+            samples,
+        }
     }
 
     /// The clips' indices by file, then by time.
