@@ -96,6 +96,7 @@ impl Session {
                 connection: self.link.connection.clone(),
                 store: self.store.clone(),
                 cached: self.store.clone(),
+                scratch: wiring::scratch_folder(&self.settings),
                 embedded: true,
                 checkpoint_every: Duration::from_secs(self.settings.checkpoint_seconds.into()),
             }));

@@ -82,9 +82,19 @@ impl Home {
 }
 
 /// Tutti's folder in one of the user's base directories.
-pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(set.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("tutti"))
+}
+
+/// Where a worker keeps what it would rather not fetch again, or hold in memory.
+pub fn cache_folder(settings: &Settings) -> Option<PathBuf> {
+    settings.cache.clone().or_else(|| user_folder("XDG_CACHE_HOME", ".cache"))
+}
+
+/// The system's temporary folder comes last, because it is often in memory.
+pub fn scratch_folder(settings: &Settings) -> PathBuf {
+    cache_folder(settings).unwrap_or_else(std::env::temp_dir)
 }
 
 /// The coordinator that the settings name, if they name one.

@@ -86,7 +86,7 @@ pub async fn worker(settings: &Settings) -> Result<()> {
     // The coordinator has every worker's figures.
     admin.ready(|| "# EOF\n".into()).await;
     let store = wiring::joined_store(settings, &connection, &greeting).await;
-    let cached = match settings.cache.clone().or_else(|| wiring::user_folder("XDG_CACHE_HOME", ".cache")) {
+    let cached = match wiring::cache_folder(settings) {
         Some(folder) => {
             let limit = u64::from(settings.cache_gigabytes) * 1_000_000_000;
             Store::new(DiskCache { distant: store.clone(), folder, limit })
@@ -94,8 +94,16 @@ pub async fn worker(settings: &Settings) -> Result<()> {
         None => store.clone(),
     };
     let checkpoint_every = Duration::from_secs(settings.checkpoint_seconds.into());
-    let mut working =
-        Working::start(Worker { connection, store, cached, devices, embedded: false, checkpoint_every });
+    let scratch = wiring::scratch_folder(settings);
+    let mut working = Working::start(Worker {
+        connection,
+        store,
+        cached,
+        scratch,
+        devices,
+        embedded: false,
+        checkpoint_every,
+    });
     tokio::select! {
         error = working.failed() => return Err(error),
         () = stop => {}

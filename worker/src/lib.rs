@@ -10,6 +10,7 @@ mod gauge;
 mod lane;
 mod tasks;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub struct Worker {
     pub store: Store,
     /// The same store, for shards and members, which are read again and again.
     pub cached: Store,
+    /// A folder on this machine's disk, for training sets that are too large for memory.
+    pub scratch: PathBuf,
     /// Its devices.
     pub devices: Vec<Device>,
     /// Whether it lives inside a command.

@@ -1,29 +1,31 @@
-//! Clips in memory, as the networks read them.
+//! Clips, as the networks read them.
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use futures::TryStreamExt;
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use tutti_audio::Spectrogram;
 use tutti_core::Digest;
 use tutti_nets::Examples;
 use tutti_store::{Shard, Span, TrainingSet};
 
 use super::Failure;
+use super::samples::Samples;
 use crate::lane::Held;
 
 /// A training set's samples. They take a quarter of the room of its spectrograms, which are cheap to redo.
 pub(super) struct Clips {
     digest: Digest,
     set: TrainingSet,
-    samples: Vec<i16>,
+    samples: Samples,
     /// Where each example lies in `samples`.
     ranges: Vec<Range<usize>>,
     spectrogram: Spectrogram,
 }
 
-/// The training sets that a process's lanes hold, so that each is in memory once.
+/// The training sets that a process's lanes hold, so that each is held once.
 #[derive(Default)]
 pub(crate) struct SharedClips(Mutex<Vec<Weak<Clips>>>);
 
@@ -61,17 +63,25 @@ impl Clips {
                 .ok_or(Failure::Inconsistent("a clip has no shard"))?
                 .push(index);
         }
-        let mut samples =
-            Vec::with_capacity(set.examples.iter().map(|example| example.span.len as usize).sum());
-        let mut ranges = vec![0..0; set.examples.len()];
+        let folder = &lease.lane.worker.scratch;
+        let no_room = |cause| Failure::Scratch { folder: folder.clone(), cause };
+        let count = set.examples.iter().map(|example| example.span.len as usize).sum();
+        let mut samples = Samples::new(count, folder).map_err(no_room)?;
+        let (mut ranges, mut next) = (vec![0..0; set.examples.len()], 0);
         let mut shards = store.get_each::<Shard>(&set.shards);
         for indices in by_shard {
-            let shard = shards.try_next().await?.unwrap_or_default();
+            let (shard, mut places) = (shards.try_next().await?.unwrap_or_default(), Vec::new());
             for index in indices {
-                let start = samples.len();
-                samples.extend_from_slice(cut(&shard, set.examples[index].span)?);
-                ranges[index] = start..samples.len();
+                let span = set.examples[index].span;
+                ranges[index] = next..next + cut(&shard, span)?.len();
+                places.push((next, span));
+                next = ranges[index].end;
             }
+            let writing = spawn_blocking(move || {
+                let write = |(first, span)| samples.write(first, shard.slice(span).unwrap_or_default());
+                places.into_iter().try_for_each(write).map(|()| samples)
+            });
+            samples = writing.await.map_err(|crash| Failure::Crashed(crash.to_string()))?.map_err(no_room)?;
             lease.gauge.pulse();
         }
         Ok(Self { digest, set, samples, ranges, spectrogram: Spectrogram::new() })
@@ -96,6 +106,9 @@ impl Examples for Clips {
     }
 
     fn spectrogram(&self, index: usize, out: &mut [f32]) {
-        self.spectrogram.compute_pcm(&self.samples[self.ranges[index].clone()], out);
+        // The disk has failed under a file that this process wrote. The panic fails the attempt.
+        let samples =
+            self.samples.read(self.ranges[index].clone()).expect("cannot read the training set back");
+        self.spectrogram.compute_pcm(&samples, out);
     }
 }

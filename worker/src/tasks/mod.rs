@@ -2,10 +2,13 @@
 
 mod clips;
 mod infer;
+mod samples;
 mod tally;
 mod train;
 
+use std::io;
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -68,6 +71,8 @@ pub(crate) enum Failure {
     Inconsistent(&'static str),
     #[error("{}", .0.message())]
     Refused(#[from] Status),
+    #[error("cannot keep the training set in {}: {cause}; TUTTI_CACHE names another folder", .folder.display())]
+    Scratch { folder: PathBuf, cause: io::Error },
     #[error("it crashed: {0}")]
     Crashed(String),
 }
@@ -79,7 +84,11 @@ impl Failure {
             Self::Network(error) if error.is_divergence() => v1::Fault::Task,
             Self::Dataset(_) | Self::Inconsistent(_) => v1::Fault::Task,
             // What is damaged or missing for this worker may not be for one that reads the store another way.
-            Self::Store(_) | Self::Network(_) | Self::Refused(_) | Self::Crashed(_) => v1::Fault::Attempt,
+            Self::Store(_)
+            | Self::Network(_)
+            | Self::Refused(_)
+            | Self::Scratch { .. }
+            | Self::Crashed(_) => v1::Fault::Attempt,
         }
     }
 }
