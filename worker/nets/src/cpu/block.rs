@@ -78,29 +78,46 @@ impl Block<'_> {
         let (Self { kernels, layer, weights }, rows) = (*self, out.len() / self.row_words());
         let ahead = if ahead { [source.words(), out].map(Ahead::after) } else { [Ahead::NOTHING; 2] };
         PAIRS.with_borrow_mut(|[inputs, _]| {
+            let (shape, operand) = ([layer.depth(), layer.filters], weights.forward.operand());
             let product = match source {
                 Source::Spectrograms(frames) => {
-                    let words = pair_frames(kernels, frames, &[[0, 1]], inputs);
+                    return self.forward_paired(pair_row(kernels, frames, inputs), out, ahead);
+                }
+                Source::Layer(source) if weights.in_threes => {
+                    let (threes, pairs) = (rows * layer.columns.div_ceil(3), 4 * layer.inputs / 2);
+                    let words = inputs.first(threes * pairs * kernels.planes());
+                    kernels.input_threes(source, layer, rows, words);
                     Product {
-                        a: Operand { words, start: 0, across: 2, step: FREQUENCIES },
-                        b: weights.forward.operand(),
-                        rows: layer.columns,
-                        columns: layer.filters,
-                        depth: layer.depth(),
-                        form: Form::Direct,
+                        a: Operand { words, start: 0, across: pairs, step: 1 },
+                        rows: threes,
+                        form: Form::Threes { run: layer.columns },
                         stride: layer.filters,
-                        ahead,
+                        ..self.convolution(words, rows, shape, operand, ahead)
                     }
                 }
                 Source::Layer(source) => {
                     let terms = self.room(inputs, Pairing::Channels, rows, layer.depth());
                     kernels.input_terms(source, layer, rows, Pairing::Channels, terms);
-                    let weights = weights.forward.operand();
-                    self.convolution(terms, rows, [layer.depth(), layer.filters], weights, ahead)
+                    self.convolution(terms, rows, shape, operand, ahead)
                 }
             };
             kernels.multiply(&product, Output::Activations { words: out, bias: &weights.bias });
         });
+    }
+
+    /// Computes a row of the first layer from what [`pair_row`] gave.
+    pub fn forward_paired(&self, words: &[f32], out: &mut [f32], ahead: [Ahead; 2]) {
+        let product = Product {
+            a: Operand { words, start: 0, across: 2, step: FREQUENCIES },
+            b: self.weights.forward.operand(),
+            rows: self.layer.columns,
+            columns: self.layer.filters,
+            depth: self.layer.depth(),
+            form: Form::Direct,
+            stride: self.layer.filters,
+            ahead,
+        };
+        self.kernels.multiply(&product, Output::Activations { words: out, bias: &self.weights.bias });
     }
 
     /// Takes a strip back. Its activations in `own` give way to the gradient of its input.
@@ -210,6 +227,11 @@ impl Block<'_> {
     ) -> &'a mut [f32] {
         buffer.first(pairing.pairs(rows * spans(self.layer), channels) * self.kernels.planes())
     }
+}
+
+/// Pairs the frames under one row of the first layer.
+pub fn pair_row<'a>(kernels: &dyn Kernels, frames: &[f32], buffer: &'a mut Buffer) -> &'a [f32] {
+    pair_frames(kernels, frames, &[[0, 1]], buffer)
 }
 
 /// Pairs each frequency's values at two offsets from it, as `[offsets][frame][frequency]`.

@@ -25,6 +25,9 @@ pub trait Kernels: Send + Sync {
     /// `[kernel row][input]` as channels.
     fn input_terms(&self, source: Activations, layer: &Layer, rows: usize, pairing: Pairing, out: &mut [f32]);
 
+    /// The same [in threes](super::terms), as `[three][term][input / 2]`, for a kernel of one row.
+    fn input_threes(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]);
+
     /// Takes a gradient back through pooling, batch norm and ReLU, and writes its terms.
     fn gradient_terms(
         &self,
@@ -87,6 +90,11 @@ impl<S: Vectors> Kernels for Arithmetic<S> {
             Pairing::Channels => by_window!(this.input_terms(source, layer, rows, Pairing::Channels, out)),
             Pairing::Spans => by_window!(this.input_terms(source, layer, rows, Pairing::Spans, out)),
         }
+    }
+
+    fn input_threes(&self, source: Activations, layer: &Layer, rows: usize, out: &mut [f32]) {
+        let this = *self;
+        by_window!(this.input_threes(source, layer, rows, out));
     }
 
     fn gradient_terms(

@@ -162,6 +162,47 @@ impl<S: Vectors> Arithmetic<S> {
     }
 
     #[inline(always)]
+    pub fn input_threes<const N: usize>(
+        self,
+        source: Activations,
+        layer: &Layer,
+        rows: usize,
+        out: &mut [f32],
+    ) {
+        let (last, pairs) = (layer.columns - 3, 2 * layer.inputs);
+        for (row, start) in (0..rows).zip((0..).step_by(layer.columns.div_ceil(3) * pairs)) {
+            for channel in (0..layer.inputs).step_by(Self::GROUP) {
+                let windows = Windows::<S, N>::new(self, source, row, channel);
+                let (mut x0, mut at, mut column) = (windows.pooled(0), start + channel / 2, 0);
+                while column < last {
+                    let x3 = windows.pooled(column + 3);
+                    self.write_three(
+                        out,
+                        at,
+                        layer,
+                        [x0, windows.pooled(column + 1), windows.pooled(column + 2), x3],
+                    );
+                    (x0, at, column) = (x3, at + pairs, column + 3);
+                }
+                // The last three ends with the row, and so with the padding.
+                let x =
+                    [windows.pooled(last), windows.pooled(last + 1), windows.pooled(last + 2), self.zero()];
+                self.write_three(out, at, layer, x);
+            }
+        }
+    }
+
+    /// Writes the terms of four consecutive inputs.
+    #[inline(always)]
+    fn write_three(self, out: &mut [f32], at: usize, layer: &Layer, [x0, x1, x2, x3]: [Group<S>; 4]) {
+        let term = layer.inputs / 2;
+        self.write_paired(out, at, (x2 - x1).vectors);
+        self.write_paired(out, at + term, (x1 + x2).vectors);
+        self.write_paired(out, at + 2 * term, (x0 - x2).vectors);
+        self.write_paired(out, at + 3 * term, (x3 - x1).vectors);
+    }
+
+    #[inline(always)]
     pub fn gradient_terms<const N: usize>(
         self,
         own: Activations,

@@ -38,6 +38,9 @@ pub enum Form {
     /// Three [terms](super::terms), one after another. The first output is terms 0 and 1. The second, if it
     /// is wanted, is terms 0 and 2, and goes so many values after the first.
     Winograd { second: Option<usize> },
+    /// Four [terms](super::terms), from which each row gives activations at three positions, `stride` apart.
+    /// Positions come in runs of `run`, and the last three of a run may overlap the three before.
+    Threes { run: usize },
 }
 
 /// A matrix in a paired buffer. Distances count pairs.
@@ -102,21 +105,21 @@ impl<S: Vectors> Arithmetic<S> {
 
     pub fn multiply(self, product: &Product, output: Output) {
         match output {
-            Output::Activations { words, bias } => self.in_form(
+            Output::Activations { words, bias } => self.in_form::<true>(
                 product,
                 #[inline(always)]
                 move |column| self.read_plain(bias, column),
                 #[inline(always)]
                 move |at, sums| self.write_stored(words, at, self.zero().max(sums)),
             ),
-            Output::Stored(words) => self.in_form(
+            Output::Stored(words) => self.in_form::<false>(
                 product,
                 #[inline(always)]
                 move |_| self.zero(),
                 #[inline(always)]
                 move |at, sums| self.write_stored(words, at, sums),
             ),
-            Output::Sums(values) => self.in_form(
+            Output::Sums(values) => self.in_form::<false>(
                 product,
                 #[inline(always)]
                 move |_| self.zero(),
@@ -126,9 +129,10 @@ impl<S: Vectors> Arithmetic<S> {
         }
     }
 
-    /// `start` gives the sums' first values at a column, and `finish` takes their last at a place.
+    /// `start` gives the sums' first values at a column, and `finish` takes their last at a place. Only
+    /// `ACTIVATIONS` go in threes, so no other output is compiled for that.
     #[inline(always)]
-    fn in_form(
+    fn in_form<const ACTIVATIONS: bool>(
         self,
         product: &Product,
         start: impl Fn(usize) -> Group<S>,
@@ -137,6 +141,8 @@ impl<S: Vectors> Arithmetic<S> {
         match product.form {
             Form::Direct => self.tiles::<1>(product, start, finish),
             Form::Winograd { .. } => self.tiles::<3>(product, start, finish),
+            Form::Threes { .. } if ACTIVATIONS => self.tiles::<4>(product, start, finish),
+            Form::Threes { .. } => unreachable!("only activations go in threes"),
         }
     }
 
@@ -208,26 +214,50 @@ impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, Group<S>)> T
     #[inline(always)]
     unsafe fn compute<const ROWS: usize, const TERMS: usize>(&mut self, row: usize, panel: usize) -> usize {
         let column = panel * Arithmetic::<S>::PANEL;
-        let mut sums = [[[self.set.splat(0.0); 2]; 2]; ROWS];
+        let zeros = [[[self.set.splat(0.0); 2]; 2]; ROWS];
+        let mut sums = zeros;
         for group in 0..S::TILE_VECTORS / 2 {
             let start = (self.start)(column + group * Arithmetic::<S>::GROUP);
             for row in 0..ROWS {
                 sums[row][group] = start.vectors;
             }
         }
-        let at = row * self.product.stride + column;
+        let Product { form, stride, .. } = self.product;
+        let mut places: [usize; ROWS] = std::array::from_fn(|n| (row + n) * stride + column);
         // SAFETY: as the caller promised, and every term is below `TERMS`.
         unsafe {
-            let shared = self.add_term(sums, row, panel, 0);
             if TERMS == 1 {
-                self.finish(shared, at);
+                self.finish(self.add_term(sums, row, panel, 0), places, 0);
+            } else if let (4, Form::Threes { run }) = (TERMS, form) {
+                let threes = run.div_ceil(3);
+                let (mut first, mut position) = (row / threes * run, row % threes * 3);
+                for place in &mut places {
+                    *place = (first + position.min(run - 3)) * stride + column;
+                    (first, position) =
+                        if position + 3 < run { (first, position + 3) } else { (first + run, 0) };
+                }
+                let mut in_memory = self.add_term(zeros, row, panel, 0);
+                let in_memory = black_box(&mut in_memory);
+                let mut shared = self.add_term(sums, row, panel, 1);
+                for row in 0..ROWS {
+                    let mut middle = shared[row];
+                    for n in 0..S::TILE_VECTORS {
+                        let (m0, m1) = (&mut in_memory[row][n / 2][n % 2], &mut shared[row][n / 2][n % 2]);
+                        (middle[n / 2][n % 2], *m1) = (self.set.sub(*m1, *m0), self.set.add(*m1, *m0));
+                        *m0 = *m1;
+                    }
+                    self.finish([middle], [places[row]], stride);
+                }
+                self.finish(self.add_term(shared, row, panel, 2), places, 0);
+                self.finish(self.add_term(*in_memory, row, panel, 3), places, 2 * stride);
             } else {
+                let shared = self.add_term(sums, row, panel, 0);
                 // Left to choose, the compiler keeps some of these in registers, and spills sums in the loop.
                 let mut in_memory = shared;
                 black_box(&mut in_memory);
-                self.finish(self.add_term(shared, row, panel, 1), at);
-                if let Form::Winograd { second: Some(offset) } = self.product.form {
-                    self.finish(self.add_term(in_memory, row, panel, 2), at + offset);
+                self.finish(self.add_term(shared, row, panel, 1), places, 0);
+                if let Form::Winograd { second: Some(offset) } = form {
+                    self.finish(self.add_term(in_memory, row, panel, 2), places, offset);
                 }
             }
         }
@@ -271,10 +301,10 @@ impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, Group<S>)> T
     }
 
     #[inline(always)]
-    fn finish<const ROWS: usize>(&mut self, sums: Sums<S, ROWS>, at: usize) {
+    fn finish<const ROWS: usize>(&mut self, sums: Sums<S, ROWS>, places: [usize; ROWS], offset: usize) {
         for row in 0..ROWS {
             for group in 0..S::TILE_VECTORS / 2 {
-                let at = at + row * self.product.stride + group * Arithmetic::<S>::GROUP;
+                let at = places[row] + offset + group * Arithmetic::<S>::GROUP;
                 (self.finish)(at, Group { set: self.set, vectors: sums[row][group] });
             }
         }

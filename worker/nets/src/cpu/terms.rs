@@ -11,6 +11,16 @@
 //!
 //! The sums and differences are taken in f32 and rounded once. A layer one column wide has zeros for the
 //! second, and drops the second output.
+//!
+//! In inference the wide layers go *in threes*: three outputs for four products in place of six.
+//!
+//! | term | 0               | 1               | 2         | 3         |
+//! |------|-----------------|-----------------|-----------|-----------|
+//! | a    | `x2 - x1`       | `x1 + x2`       | `x0 - x2` | `x3 - x1` |
+//! | b    | `(w0 - w1) / 2` | `(w0 + w1) / 2` | `w0`      | `w1`      |
+//!
+//! With `m` for the products, the outputs are `m0 + m1 + m2`, `m1 - m0` and `m0 + m1 + m3`. Independent inputs
+//! lose no more to rounding this way than two at a time.
 
 use super::group::{Arithmetic, Group};
 use super::vectors::Vectors;
@@ -38,6 +48,11 @@ impl Pairing {
 /// A row's *spans*: its columns, two at a time.
 pub fn spans(layer: &Layer) -> usize {
     layer.columns.div_ceil(2)
+}
+
+/// Whether a layer saves products by going in threes. A row's last three may overlap the one before.
+pub fn gains_in_threes(layer: &Layer) -> bool {
+    layer.kernel == [1, 2] && 4 * layer.columns.div_ceil(3) < 3 * spans(layer)
 }
 
 /// Writes the terms of one group of channels, span after span.

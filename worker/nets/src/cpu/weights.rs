@@ -3,10 +3,15 @@
 use super::buffer::Buffer;
 use super::kernels::Kernels;
 use super::product::Operand;
+use super::terms::gains_in_threes;
 use crate::layers::Layer;
 
 /// Rows that are transposed together, so that the writes are runs and the reads stay in the cache.
 const BAND: usize = 8;
+
+/// The terms that mix a kernel's two columns, as the share of each.
+const IN_TWOS: &[[f32; 2]] = &[[1.0, 1.0]];
+const IN_THREES: &[[f32; 2]] = &[[0.5, -0.5], [0.5, 0.5]];
 
 #[derive(Default)]
 pub struct Weights {
@@ -14,6 +19,8 @@ pub struct Weights {
     /// For the input's gradient: the kernel turned half round, with inputs and filters swapped.
     pub backward: Panels,
     pub bias: Vec<f32>,
+    /// Whether `forward` has the terms for going [in threes](super::terms).
+    pub in_threes: bool,
 }
 
 /// A paired matrix as `[panel][step][column in the panel]`, so that a tile reads it in order.
@@ -25,11 +32,19 @@ pub struct Panels {
 }
 
 impl Weights {
+    /// For inference, in the form with fewest products.
+    pub fn for_inference(kernels: &dyn Kernels, layer: &Layer, trunk: &[f32]) -> Self {
+        let mut weights = Self { in_threes: gains_in_threes(layer), ..Self::default() };
+        weights.pack_forward(kernels, layer, trunk);
+        weights
+    }
+
     pub fn pack_forward(&mut self, kernels: &dyn Kernels, layer: &Layer, trunk: &[f32]) {
         let [kernel, bias, ..] = layer.split(trunk);
         let (left, right) = kernel.split_at(layer.depth() * layer.filters);
         if layer.previous().is_some() {
-            self.forward.pack_terms(kernels, [left, right], layer.depth(), layer.filters);
+            let mixes = if self.in_threes { IN_THREES } else { IN_TWOS };
+            self.forward.pack_terms(kernels, mixes, [left, right], layer.depth(), layer.filters);
         } else {
             // The first layer's positions share no input, so its pairs are simply the kernel's columns.
             self.forward.reshape(kernels, layer.depth(), layer.filters);
@@ -55,7 +70,7 @@ impl Weights {
             }
         }
         let (right, left) = turned.split_at(turned.len() - rows * filters * inputs);
-        self.backward.pack_terms(kernels, [right, left], rows * filters, inputs);
+        self.backward.pack_terms(kernels, IN_TWOS, [right, left], rows * filters, inputs);
     }
 }
 
@@ -64,20 +79,32 @@ impl Panels {
         Operand { words: &self.words, start: 0, across: self.steps * self.width, step: self.width }
     }
 
-    /// Packs the sum of two `[depth][columns]` matrices, then each of them, with rows paired as
+    /// Packs `mixes` of two `[depth][columns]` matrices, then each of them, with rows paired as
     /// [`Pairing::Channels`](super::terms::Pairing) pairs channels. An empty matrix stands for zeros.
-    fn pack_terms(&mut self, kernels: &dyn Kernels, matrices: [&[f32]; 2], depth: usize, columns: usize) {
+    fn pack_terms(
+        &mut self,
+        kernels: &dyn Kernels,
+        mixes: &[[f32; 2]],
+        matrices: [&[f32]; 2],
+        depth: usize,
+        columns: usize,
+    ) {
         let (lanes, steps, zeros) = (kernels.lanes(), depth / 2, vec![0.0; columns]);
-        self.reshape(kernels, 3 * steps, columns);
+        self.reshape(kernels, (mixes.len() + 2) * steps, columns);
         let mut sums = [zeros.clone(), zeros.clone()];
         for step in 0..steps {
             let rows = [0, lanes].map(|half| step / lanes * 2 * lanes + step % lanes + half);
             let [first, second] =
                 matrices.map(|matrix| rows.map(|row| matrix.chunks(columns).nth(row).unwrap_or(&zeros)));
-            for (n, sums) in sums.iter_mut().enumerate() {
-                sums.iter_mut().zip(first[n].iter().zip(second[n])).for_each(|(sum, (a, b))| *sum = a + b);
+            for (term, [p, q]) in mixes.iter().enumerate() {
+                for (n, sums) in sums.iter_mut().enumerate() {
+                    sums.iter_mut()
+                        .zip(first[n].iter().zip(second[n]))
+                        .for_each(|(sum, (a, b))| *sum = p * a + q * b);
+                }
+                self.put(kernels, term * steps + step, [&sums[0], &sums[1]]);
             }
-            for (term, pair) in [[&sums[0][..], &sums[1]], first, second].into_iter().enumerate() {
+            for (term, pair) in (mixes.len()..).zip([first, second]) {
                 self.put(kernels, term * steps + step, pair);
             }
         }
