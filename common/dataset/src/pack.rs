@@ -115,10 +115,11 @@ impl Reader {
             let overlap = reading.tail[SHARD_SAMPLES - CLIP_SAMPLES..].to_vec();
             let mut samples = mem::replace(&mut reading.tail, overlap);
             samples.truncate(SHARD_SAMPLES);
-            let shard = store.put(&Shard { samples }).await?;
+            let (full, next) = (Shard { samples }, blocking(move || reading.advance()));
+            let (next, shard) = tokio::join!(biased; next, store.put(&full));
             let span = Span { offset: 0, len: SHARD_SAMPLES as u32 };
-            reading.file.recording.pieces.push(Piece { first, shard, span });
-            reading = blocking(move || reading.advance()).await?;
+            reading = next?;
+            reading.file.recording.pieces.push(Piece { first, shard: shard?, span });
         }
         Ok((reading.file, reading.tail))
     }
