@@ -1,111 +1,111 @@
-"""Times `tutti train` and `tutti predict` beside `torch.compile`, one after the other on this machine.
+"""Times `tutti train` and `tutti predict` beside their peers, one after the other on this machine.
 
-    python bench/side_by_side.py target/release/tutti [--precision f32]
+    python bench/side_by_side.py target/release/tutti [--precision f32] [--avx2] [--rows train150 predict]
 
-Needs PyTorch, and tcmalloc, which makes PyTorch faster. PyTorch is timed in its steady state, with its
-spectrograms made beforehand. Tutti is timed from the start of each command to its end: decoding,
-spectrograms, checkpoints, the batch-norm pass and validation all count against it.
+Needs PyTorch, OpenVINO, and tcmalloc, which makes PyTorch faster. The peers are timed in their steady
+state, with their spectrograms made beforehand. Tutti is timed from the start of each command to its end:
+decoding, spectrograms, checkpoints, the batch-norm pass and validation all count against it.
 """
 
 import argparse
 import ctypes.util
 import json
-import os
-import random
-import subprocess
 import sys
 import tempfile
-import time
-import wave
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-CLIP_BYTES = 2 * 32_000
-TRAINING_CLIPS = 2400  # A whole number of batches of 150 and of 32.
+from measure import CLIP_SAMPLES, measure, settings, write_noise
+
+ROWS = ("train150", "train32", "predict", "cores")
 TRAINING_EPOCHS = 3
 INFERENCE_CLIPS = 1000
 MEMBERS = 21
-PEER_INFERENCE_BATCHES = (1, 4, 8, 16, 32)
+# Each library has its own switch.
+AVX2 = {
+    "TUTTI_MAX_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
-
-@dataclass
-class Timing:
-    clips_per_second: float
-    peak_megabytes: float
-
-
-def measure(command: list[str], folder: Path, variables: dict[str, str]) -> tuple[str, float, float]:
-    """Runs a command, and gives its output, its seconds and its peak memory in MB."""
-    began = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout is not None
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return output, time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
-
-
-def write_noise(path: Path, clips: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16_000, 0, "NONE", ""))
-        file.writeframes(random.Random(path.name).randbytes(clips * CLIP_BYTES))
+Timing = dict[str, Any]
 
 
 @dataclass
 class Bench:
-    binary: Path
-    precision: str
+    arguments: argparse.Namespace
     folder: Path
     tcmalloc: str
 
-    def tutti(self, arguments: str, clips: int) -> Timing:
-        settings = {"TUTTI_DEVICE": "cpu", "TUTTI_PRECISION": self.precision, "TUTTI_LOG": "warn"}
-        settings["TUTTI_SECRETS"] = str(self.folder / "secrets.json")
-        _, seconds, megabytes = measure([str(self.binary), *arguments.split()], self.folder, settings)
-        return Timing(clips / seconds, megabytes)
+    def tutti(self, arguments: str, clips: int, **variables: str) -> Timing:
+        variables |= settings(self.folder) | (AVX2 if self.arguments.avx2 else {})
+        variables["TUTTI_PRECISION"] = self.arguments.precision
+        run = measure([str(self.arguments.tutti.resolve()), *arguments.split()], self.folder, variables)
+        return {"clips_per_s": round(clips / run.seconds, 1), "peak_megabytes": round(run.peak_megabytes)}
 
-    def peer(self, job: str, batch: int, clips: int) -> Timing:
-        script = Path(__file__).resolve().with_name("scnn18_torch.py")
-        arguments = f"{job} --compile --precision {self.precision} --batch {batch} --steps {clips // batch}"
-        command = [sys.executable, str(script), *arguments.split()]
-        output, _, megabytes = measure(command, self.folder, {"LD_PRELOAD": self.tcmalloc})
-        return Timing(json.loads(output)["clips_per_s"], megabytes)
+    def peer(self, script: str, arguments: str = "") -> Timing:
+        path = Path(__file__).resolve().with_name(script)
+        command = [sys.executable, str(path), "--precision", self.arguments.precision, *arguments.split()]
+        run = measure(command, self.folder, {"LD_PRELOAD": self.tcmalloc} | (AVX2 if self.arguments.avx2 else {}))
+        shown = {key: value for key, value in json.loads(run.output).items() if key in ("peer", "batch", "hint")}
+        rate = json.loads(run.output)["clips_per_s"]
+        return shown | {"clips_per_s": rate, "peak_megabytes": round(run.peak_megabytes)}
 
-    def run(self) -> dict[str, tuple[Timing, Timing]]:
-        for name, clips in (("train", TRAINING_CLIPS), ("few", 4), ("held", 4)):
+    def torch(self, job: str, batch: int, clips: int) -> Timing:
+        return self.peer("scnn18_torch.py", f"{job} --compile --batch {batch} --steps {clips // batch}")
+
+    def train(self, batch: int, clips: int, epochs: int, **variables: str) -> Timing:
+        clips -= clips % batch
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             for label in ("a", "b"):
-                write_noise(self.folder / name / label / f"{name}-{label}.wav", clips // 2)
-        write_noise(self.folder / "new" / "new.wav", INFERENCE_CLIPS)
+                write_noise(Path(folder, "train", label, f"train-{label}.wav"), clips // 2 * CLIP_SAMPLES)
+            recipe = f"--members 1 --epochs {epochs} --batch {batch} --store {folder}/store"
+            return self.tutti(
+                f"train timed --train {folder}/train --validation held {recipe}", clips * epochs, **variables
+            )
 
-        rows = {}
-        for batch in (150, 32):
-            recipe = f"--members 1 --epochs {TRAINING_EPOCHS} --batch {batch} --store store-{batch}"
-            ours = self.tutti(f"train timed --train train --validation held {recipe}", TRAINING_CLIPS * TRAINING_EPOCHS)
-            rows[f"train, batch {batch}"] = ours, self.peer("train", batch, clips=450)
+    def row(self, name: str) -> tuple[Timing, list[Timing]]:
+        """Tutti's timing, and those to compare it with."""
+        if name == "predict":
+            self.tutti(f"train many --train few --validation held --members {MEMBERS} --epochs 1", 0)
+            ours = self.tutti("predict many new --out new.csv", INFERENCE_CLIPS * MEMBERS)
+            torches = [self.torch("infer", batch, clips=800) for batch in self.arguments.torch_batches]
+            return ours, [*torches, self.peer("scnn18_openvino.py")]
+        if name == "cores":
+            clips = self.arguments.clips // 2
+            return self.train(150, clips, 2), [
+                self.train(150, clips, 2, RAYON_NUM_THREADS="1") | {"peer": "one thread"}
+            ]
+        batch = int(name.removeprefix("train"))
+        return self.train(batch, self.arguments.clips, TRAINING_EPOCHS), [self.torch("train", batch, clips=300)]
 
-        self.tutti(f"train many --train few --validation held --members {MEMBERS} --epochs 1", 0)
-        ours = self.tutti("predict many new --out new.csv", INFERENCE_CLIPS * MEMBERS)
-        peers = {batch: self.peer("infer", batch, clips=800) for batch in PEER_INFERENCE_BATCHES}
-        best = max(peers, key=lambda batch: peers[batch].clips_per_second)
-        rows[f"predict, {MEMBERS} members (peer at its best batch, {best})"] = ours, peers[best]
-        return rows
+    def run(self) -> None:
+        for name in ("few", "held"):
+            for label in ("a", "b"):
+                write_noise(self.folder / name / label / f"{name}-{label}.wav", 2 * CLIP_SAMPLES)
+        write_noise(self.folder / "new" / "new.wav", INFERENCE_CLIPS * CLIP_SAMPLES)
+        for name in self.arguments.rows:
+            ours, peers = self.row(name)
+            ratio = round(ours["clips_per_s"] / max(peer["clips_per_s"] for peer in peers), 2)
+            print(json.dumps({"what": name, "ratio": ratio, "tutti": ours, "peers": peers}), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tutti", type=Path, help="a release build")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="bf16")
+    parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off on both sides")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--clips", type=int, default=2400, help="in the training set")
+    parser.add_argument("--torch-batches", nargs="+", type=int, default=(1, 4, 8, 16, 32), help="to try in inference")
     arguments = parser.parse_args()
     tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
     if tcmalloc is None:
         sys.exit("install tcmalloc (libtcmalloc-minimal4), or PyTorch would be timed below its best")
     with tempfile.TemporaryDirectory() as folder:
-        rows = Bench(arguments.tutti.resolve(), arguments.precision, Path(folder), tcmalloc).run()
-    for name, (ours, peer) in rows.items():
-        ratio = round(ours.clips_per_second / peer.clips_per_second, 2)
-        print(json.dumps({"what": name, "tutti": asdict(ours), "torch": asdict(peer), "ratio": ratio}))
+        Bench(arguments, Path(folder), tcmalloc).run()
 
 
 if __name__ == "__main__":
