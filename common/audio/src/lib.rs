@@ -1,11 +1,13 @@
-//! Decoding, resampling, spectrograms and synthesis.
+//! Decoding, resampling, spectrograms, synthetic shifts and synthesis.
 
 mod decode;
 mod resample;
+mod shift;
 mod spectrogram;
 mod synth;
 
 pub use decode::{DecodeError, Decoder, Flaw};
+pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
 pub use synth::{Shift, synthesise, wav};
 

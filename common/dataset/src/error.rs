@@ -41,17 +41,18 @@ impl Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     path: Arc<Path>,
-    line: Option<usize>,
+    /// Such as `("line", 14)`.
+    within: Option<(&'static str, usize)>,
 }
 
 impl Place {
     pub(crate) fn new(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().into(), line: None }
+        Self { path: path.as_ref().into(), within: None }
     }
 
     /// Lines count from 1.
     pub(crate) fn line(&self, line: usize) -> Self {
-        Self { path: self.path.clone(), line: Some(line) }
+        Self { path: self.path.clone(), within: Some(("line", line)) }
     }
 
     pub(crate) fn error(&self, fault: Fault) -> Error {
@@ -62,7 +63,7 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.path.display().fmt(f)?;
-        self.line.map_or(Ok(()), |line| write!(f, " line {line}"))
+        self.within.map_or(Ok(()), |(unit, number)| write!(f, " {unit} {number}"))
     }
 }
 
@@ -78,7 +79,7 @@ pub enum Fault {
     Unreadable(io::Error),
     #[error("its path is not UTF-8; rename it")]
     PathNotText,
-    #[error("a label file may have at most {0} MiB")]
+    #[error("a text file may have at most {0} MiB; predictions in Parquet have no limit")]
     TooLarge(u64),
     #[error("{0:?} is not UTF-8; save the file as UTF-8 (\"CSV UTF-8\" in a spreadsheet)")]
     NotUtf8(String),
@@ -109,7 +110,7 @@ pub enum Fault {
     #[error("there are no rows below the header")]
     NoRows,
     #[error("two columns are called {0:?}")]
-    RepeatedColumn(&'static str),
+    RepeatedColumn(String),
     #[error(
         "the column {0:?} looks like a time; times go in two columns called \"start\" and \"end\", in seconds"
     )]
@@ -160,6 +161,31 @@ pub enum Fault {
     #[error("{label:?} is not a known class ({})", list(.known))]
     UnknownLabel { label: String, known: Vec<String> },
 
+    #[error(
+        "it needs a column of probabilities for each of 2 to {most} classes, and has {}: {}",
+        found.len(), list(.found)
+    )]
+    ClassColumns { found: Vec<String>, most: usize },
+    #[error("its classes are {}, but those of {} are {}", list(.found), other.display(), list(.expected))]
+    OtherClasses { found: Vec<String>, expected: Vec<String>, other: PathBuf },
+    #[error("its members are not those of {}: {}", other.display(), difference(.found, .expected))]
+    OtherMembers { found: Vec<String>, expected: Vec<String>, other: PathBuf },
+    #[error("it has more than {0} members")]
+    TooManyMembers(usize),
+    #[error(
+        "{cell:?} in the column {column:?} is not a probability from 0 to 1\n  \
+         every column but clip, member and label is a class; logits need a softmax first"
+    )]
+    NotProbability { column: String, cell: String },
+    #[error("the probabilities sum to {0:.3}, not 1; there must be a column for every class, and no others")]
+    ProbabilitySum(f32),
+    #[error("member {member:?} has a second row for the clip {clip:?}")]
+    RepeatedRow { clip: String, member: String },
+    #[error("member {member:?} has no row for {}, such as {clip:?}", count(*.clips, "clip"))]
+    MissingMember { member: String, clip: String, clips: usize },
+    #[error("the clip {clip:?} is labelled {class:?} here, and {other:?} above")]
+    TwoLabels { clip: String, class: String, other: String },
+
     #[error("has no labels; label it with class subfolders, .lab files or a CSV of path,label")]
     NoLabels,
     #[error("has only queue labels, which are the hardest clips and cannot measure accuracy")]
@@ -181,6 +207,15 @@ pub enum Fault {
          add more recordings, or give a set with --validation"
     )]
     CannotHoldOut,
+}
+
+fn difference(found: &[String], expected: &[String]) -> String {
+    let only = |what: &str, these: &[String], those: &[String]| {
+        let only: Vec<_> = these.iter().filter(|name| !those.contains(name)).collect();
+        (!only.is_empty()).then(|| format!("it {what} {}", list(&only)))
+    };
+    Vec::from_iter(only("lacks", expected, found).into_iter().chain(only("adds", found, expected)))
+        .join(", and ")
 }
 
 impl From<io::Error> for Fault {

@@ -16,6 +16,8 @@ pub(crate) struct Table {
     pub delimiter: u8,
     /// In lower case.
     pub columns: Vec<String>,
+    /// The same, as they were written.
+    pub titles: Vec<String>,
     text: String,
     header_line: usize,
 }
@@ -32,14 +34,18 @@ impl Table {
         let (place, text) = (Place::new(path), text::read(path)?);
         let header = |delimiter| {
             let rows = records(&text, delimiter).take(HEADER_WITHIN);
-            rows.map(|(line, _, record)| (line, delimiter, record.iter().map(column).collect::<Vec<_>>()))
-                .find(|(.., columns)| wanted.iter().all(|wanted| columns.iter().any(|name| name == wanted)))
+            rows.map(|(line, _, record)| {
+                (line, delimiter, record.iter().map(column).collect::<Vec<_>>(), record)
+            })
+            .find(|(.., columns, _)| wanted.iter().all(|wanted| columns.iter().any(|name| name == wanted)))
         };
-        let Some((header_line, delimiter, columns)) = b",;\t|".iter().copied().find_map(header) else {
+        let Some((header_line, delimiter, columns, header)) = b",;\t|".iter().copied().find_map(header)
+        else {
             let first = excerpt(trim(&text).lines().next().unwrap_or_default());
             return Err(place.error(Fault::NoHeader { wanted: wanted.to_vec(), first }));
         };
-        Ok(Self { place, delimiter, columns, text, header_line })
+        let titles = header.iter().map(|title| trim(cell(title).trim_start_matches('#')).into()).collect();
+        Ok(Self { place, delimiter, columns, titles, text, header_line })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -53,17 +59,33 @@ impl Table {
     /// The rows that are not empty.
     pub fn rows<const N: usize>(&self, names: [&'static str; N]) -> Result<Vec<Row<N>>, Error> {
         if let Some(name) = names.iter().find(|name| self.columns.iter().filter(|c| c == name).count() > 1) {
-            return Err(self.header().error(Fault::RepeatedColumn(name)));
+            return Err(self.header().error(Fault::RepeatedColumn((*name).into())));
         }
         let indices = names.map(|name| self.columns.iter().position(|column| column == name));
         let mut rows = Vec::new();
+        self.each_row(&indices, |place, cells| {
+            rows.push(Row { place: place.clone(), cells: std::array::from_fn(|index| cells[index].into()) });
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Gives `take` the cells in the columns `indices` of each row that is not empty.
+    pub fn each_row(
+        &self,
+        indices: &[Option<usize>],
+        mut take: impl FnMut(&Place, &[&str]) -> Result<(), Fault>,
+    ) -> Result<(), Error> {
         for (line, raw, record) in records(&self.text, self.delimiter) {
             let filled = record.iter().enumerate().filter(|(_, cell)| !trim(cell).is_empty()).last();
             // The header comes again where files were joined.
             let header = || record.iter().map(column).eq(self.columns.iter().cloned());
             let Some((last, _)) = filled.filter(|_| line > self.header_line && !header()) else { continue };
             let place = self.place.line(line);
-            let cells = indices.map(|index| index.and_then(|index| record.get(index)).map_or("", cell));
+            let cells: Vec<_> = indices
+                .iter()
+                .map(|index| index.and_then(|index| record.get(index)).map_or("", cell))
+                .collect();
             // A quote that is never closed swallows the rows below it, in whichever column it is.
             let open = raw.trim_matches('\n').contains('\n') && raw.matches('"').count() % 2 == 1;
             if open || cells.iter().any(|cell| cell.contains('\n')) {
@@ -73,10 +95,10 @@ impl Table {
                 let (found, columns, delimiter) = (last + 1, self.columns.len(), self.delimiter.into());
                 return Err(place.error(Fault::ExtraCells { found, columns, delimiter }));
             }
-            cells.iter().try_for_each(|cell| intact(cell).map(drop)).map_err(|fault| place.error(fault))?;
-            rows.push(Row { place, cells: cells.map(String::from) });
+            let checked = cells.iter().try_for_each(|cell| intact(cell).map(drop));
+            checked.and_then(|()| take(&place, &cells)).map_err(|fault| place.error(fault))?;
         }
-        Ok(rows)
+        Ok(())
     }
 }
 

@@ -4,15 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Estimator, Line, Tally};
+use crate::confidences::{Confidences, Threshold};
+use crate::confusion::Confusion;
+use crate::estimator::{gde, qualities};
+use crate::{Error, Estimator, Evidence, Line, Tally, anchored};
 
-/// Each estimator's line, and the labelled datasets that it was fitted to.
+/// The estimators' lines, and the labelled datasets that they were fitted to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
-    /// `None` for an estimator whose quality is 0 on every point: no line through the origin fits that.
+    /// For each estimator that is a line and has what it needs. `None` where the points allow no line, as when a
+    /// quality is 0 on all of them.
     pub lines: BTreeMap<Estimator, Option<Line>>,
     /// One for each labelled dataset, in the order given.
     pub points: Vec<CalibrationPoint>,
+    /// One for each synthetic shift of each of those.
+    pub shifted: Vec<CalibrationPoint>,
 }
 
 /// The labelled clips of one dataset.
@@ -22,7 +28,7 @@ pub struct CalibrationPoint {
     pub name: String,
     /// Its labelled clips, which all the figures here are of.
     pub clips: u64,
-    /// Each estimator's quality.
+    /// Its qualities.
     pub qualities: BTreeMap<Estimator, f64>,
     /// The mean accuracy of a member.
     pub accuracy: f64,
@@ -33,30 +39,87 @@ pub struct CalibrationPoint {
 }
 
 impl CalibrationPoint {
-    fn of(name: &str, tally: &Tally, k: usize) -> Option<Self> {
+    fn of(name: &str, tally: &Tally, rtq: Option<f64>) -> Option<Self> {
         Some(Self {
             name: name.into(),
             clips: tally.labelled.clips(),
             accuracy: tally.accuracy()?,
             vote_accuracy: tally.vote_accuracy()?,
             baseline: tally.baseline()?,
-            qualities: Estimator::qualities(&tally.labelled, k),
+            qualities: qualities(&tally.labelled, tally.members, rtq),
         })
     }
 }
 
 impl Calibration {
-    pub(crate) fn fit(sets: &[(String, Tally)], k: usize) -> Result<Self, Error> {
-        let point = |(name, tally): &(String, Tally)| {
-            CalibrationPoint::of(name, tally, k).ok_or_else(|| Error::Unlabelled { dataset: name.clone() })
-        };
-        let points = sets.iter().map(point).collect::<Result<Vec<_>, _>>()?;
-        let lines = Estimator::ALL.map(|estimator| (estimator, Line::fit(&plane(&points, estimator)))).into();
-        Ok(Self { lines, points })
+    /// `rtq` says whether any dataset needs RTQ's line.
+    pub(crate) fn fit(sets: &[Evidence], rtq: bool) -> Result<Self, Error> {
+        let (mut points, mut shifted) = (Vec::new(), Vec::new());
+        for Evidence { name, tally, shifted: copies, rtq, .. } in sets {
+            let unlabelled = || Error::Unlabelled { dataset: name.clone() };
+            points.push(CalibrationPoint::of(name, tally, *rtq).ok_or_else(unlabelled)?);
+            let point =
+                |(shift, copy): &(_, _)| CalibrationPoint::of(&format!("{name}, {shift}"), copy, None);
+            shifted.extend(copies.iter().filter_map(point));
+        }
+        let [mcq, eaq, gde] = [Estimator::Mcq, Estimator::Eaq, Estimator::Gde].map(|q| plane(&points, q));
+        let mut lines = BTreeMap::from([
+            (Estimator::Mcq, Line::fit(&mcq)),
+            (Estimator::Eaq, Line::fit(&eaq)),
+            (Estimator::Doc, Some(Line::with_slope(1.0, &eaq))),
+        ]);
+        if rtq {
+            lines.insert(Estimator::Rtq, Some(Line::fit_rtq(&plane(&points, Estimator::Rtq))));
+        }
+        if !gde.is_empty() {
+            lines.insert(Estimator::Anchored, Some(anchored::line(&points)));
+            lines.insert(Estimator::Gde, Some(Line::IDENTITY));
+        }
+        if !gde.is_empty() && !shifted.is_empty() {
+            let remixed = sets.iter().flat_map(|set| remixed(&set.tally));
+            let all: Vec<_> = gde.into_iter().chain(plane(&shifted, Estimator::Gde)).chain(remixed).collect();
+            lines.insert(Estimator::Shifts, Line::least_squares(&all).filter(|line| line.slope > 0.0));
+        }
+        Ok(Self { lines, points, shifted })
     }
 }
 
-/// The points as `[quality, accuracy]`.
-pub(crate) fn plane(points: &[CalibrationPoint], estimator: Estimator) -> Vec<[f64; 2]> {
-    points.iter().map(|point| [point.qualities[&estimator], point.accuracy]).collect()
+/// The points that have a quality, as `[quality, accuracy]`.
+pub(crate) fn plane(points: &[CalibrationPoint], quality: Estimator) -> Vec<[f64; 2]> {
+    points.iter().filter_map(|point| Some([*point.qualities.get(&quality)?, point.accuracy])).collect()
+}
+
+/// `[GDE, accuracy]` for two other class proportions, which need no new audio: half of the clips are as they were,
+/// and half are of the class that members agree on least, or most.
+fn remixed(tally: &Tally) -> Vec<[f64; 2]> {
+    let point = |pairs, right: u64, clips| {
+        Some([gde(pairs, clips, tally.members)?, right as f64 / clips as f64 / tally.members as f64])
+    };
+    let mut classes: Vec<_> =
+        tally.by_label.iter().filter_map(|c| point(c.pairs, c.right_members, c.clips)).collect();
+    classes.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    match (point(tally.labelled.pairs, tally.confusion.right(), tally.labelled.clips()), &classes[..]) {
+        (Some([x, y]), [least, .., most]) => {
+            [least, most].map(|&[u, v]| [x.midpoint(u), y.midpoint(v)]).into()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// What ATC and the class mix take from the labelled clips of all the calibration sets together.
+pub(crate) struct Pooled {
+    pub threshold: Threshold,
+    pub confusion: Confusion,
+}
+
+impl Pooled {
+    pub fn of(sets: &[Evidence]) -> Self {
+        let (mut confidences, mut confusion, mut choices) = (Confidences::default(), Confusion::default(), 0);
+        for Evidence { tally, .. } in sets {
+            confidences.merge(&tally.labelled.confidences);
+            confusion.merge(&tally.confusion);
+            choices += tally.labelled.clips() * tally.members as u64;
+        }
+        Self { threshold: confidences.threshold(confusion.right() as f64 / choices as f64), confusion }
+    }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::calibration::plane;
-use crate::estimator::default_k;
-use crate::{Calibration, Error, Estimator, Tally, range};
+use crate::calibration::Pooled;
+use crate::estimator::{default_k, qualities};
+use crate::range::range;
+use crate::unlike::unlike;
+use crate::{Audit, Calibration, Error, Estimator, Line, Tally, Unlike, anchored};
 
 /// One ensemble's estimates. Serialised, this is `estimates.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,7 +19,7 @@ pub struct Estimates {
     pub k: usize,
     /// The classes' names, in the order of every count by class.
     pub classes: Vec<String>,
-    /// The estimator behind each dataset's `estimate`: MCQ, unless it can tell nothing here.
+    /// The estimator behind each dataset's `estimate`: the default, or ATC for a lone member.
     pub estimator: Estimator,
     /// One for each dataset, in the order given.
     pub datasets: Vec<DatasetEstimate>,
@@ -34,14 +36,16 @@ pub struct DatasetEstimate {
     pub clips: u64,
     /// Clips by bin: first those with no dissent, then those where one member dissents, and so on.
     pub bins: Vec<u64>,
-    /// Each estimator's quality.
+    /// Its qualities.
     pub qualities: BTreeMap<Estimator, f64>,
-    /// Each estimator's figure, if it has a line.
+    /// The figure of each estimator that has what it needs. `None` where the calibration allows it no line.
     pub estimates: BTreeMap<Estimator, Option<f64>>,
     /// The estimated mean accuracy of a member.
     pub estimate: f64,
     /// Where that accuracy plausibly lies, `[low, high]`. Not a confidence interval.
     pub range: [f64; 2],
+    /// The estimated accuracy of the majority vote.
+    pub vote_estimate: f64,
     /// The true mean accuracy of a member, on the labelled clips.
     pub accuracy: Option<f64>,
     /// The true accuracy of the majority vote, on the labelled clips.
@@ -56,57 +60,100 @@ pub struct DatasetEstimate {
     pub calibrated_on: bool,
     /// Clips by the class voted for.
     pub predicted: Vec<u64>,
+    /// The estimated share of the clips that each class truly has.
+    pub class_mix: Vec<f64>,
+    /// The vote's precision for each class, on the labelled clips. `None` for a class that won none of them.
+    pub precision: Vec<Option<f64>>,
+    /// The vote's recall for each class. `None` for a class that labels no clip.
+    pub recall: Vec<Option<f64>>,
+    /// How it is unlike every calibration set. If in any way, it needs an audit.
+    pub unlike: Vec<Unlike>,
+    /// What its audit shows, if it has one with labels.
+    pub audit: Option<Audit>,
+}
+
+/// What is known of one dataset.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    /// The dataset's name.
+    pub name: String,
+    /// The members' votes on it.
+    pub tally: Tally,
+    /// For a calibration set: the name of each synthetic shift, and the votes on its clips after that shift.
+    pub shifted: Vec<(String, Tally)>,
+    /// Its RTQ, if that was asked for.
+    pub rtq: Option<f64>,
+    /// What its audit shows. It is passed on, and moves no estimate.
+    pub audit: Option<Audit>,
+}
+
+impl Evidence {
+    /// A dataset of which only the votes are known.
+    pub fn new(name: impl Into<String>, tally: Tally) -> Self {
+        Self { name: name.into(), tally, shifted: Vec::new(), rtq: None, audit: None }
+    }
 }
 
 /// Calibrates on the labelled clips of `calibration`, and estimates each of `datasets`, of which there may be
 /// none. Their labels, if any, fill in the true figures and move no estimate.
 pub fn estimate(
     classes: &[String],
-    calibration: &[(String, Tally)],
-    datasets: &[(String, Tally)],
+    calibration: &[Evidence],
+    datasets: &[Evidence],
 ) -> Result<Estimates, Error> {
-    let members = calibration.first().ok_or(Error::Uncalibrated)?.1.members;
-    for (name, tally) in calibration.iter().chain(datasets) {
-        tally.check(name, (members, classes.len()))?;
+    let members = calibration.first().ok_or(Error::Uncalibrated)?.tally.members;
+    for set in calibration.iter().chain(datasets) {
+        set.tally.check(&set.name, (members, classes.len()))?;
     }
-    let k = default_k(members);
-    let (sets, calibration) = (calibration, Calibration::fit(calibration, k)?);
-    let usable = Estimator::ALL.into_iter().filter(|estimator| estimator.is_informed_by(members));
-    let usable: Vec<_> = usable.filter_map(|e| Some((e, calibration.lines[&e]?))).collect();
-    let &(estimator, line) = usable.first().ok_or(Error::Uncalibrated)?;
-    let sizes: Vec<_> = calibration.points.iter().map(|point| point.clips).collect();
+    let sets = calibration;
+    let calibration = Calibration::fit(sets, datasets.iter().any(|dataset| dataset.rtq.is_some()))?;
+    let pooled = Pooled::of(sets);
+    let estimator = if members > 1 { Estimator::Anchored } else { Estimator::Atc };
 
-    let dataset = |(name, tally): &(String, Tally)| {
-        let (clips, qualities) = (tally.all.clips(), Estimator::qualities(&tally.all, k));
-        let estimate = line.at(qualities[&estimator]);
-        // A lone member can be sure and wrong on any share of the clips, with no other to show it.
-        let mut range = if members > 1 { [estimate; 2] } else { [0.0, 1.0] };
-        for (other, line) in &usable {
-            let (points, quality) = (plane(&calibration.points, *other), qualities[other]);
-            let miss = if *other == estimator { range::miss(&points, quality) } else { 0.0 };
-            let [down, up] = range::sampling(line, &points, &sizes, quality, clips).map(|by| by.hypot(miss));
-            range = [
-                range[0].min(line.at(quality) - down).max(0.0),
-                range[1].max(line.at(quality) + up).min(1.0),
-            ];
-        }
+    let dataset = |evidence: &Evidence| {
+        let Evidence { name, tally, rtq, audit, .. } = evidence;
+        let (clips, qualities) = (tally.all.clips(), qualities(&tally.all, members, *rtq));
+        let on_line = |(&estimator, line): (&Estimator, &Option<Line>)| {
+            let quality = *qualities.get(&estimator.quality()?)?;
+            Some((estimator, line.map(|line| line.at(quality))))
+        };
+        let mut estimates: BTreeMap<_, _> = calibration.lines.iter().filter_map(on_line).collect();
+        let atc = tally.all.confidences.share_above(pooled.threshold);
+        let (class_mix, by_mix) = pooled.confusion.explain(&tally.all.shares());
+        estimates.extend([(Estimator::Atc, Some(atc)), (Estimator::Mix, Some(by_mix))]);
+        let estimate = estimates[&estimator].unwrap_or(atc);
+        let (precision, recall) = tally.precision_and_recall();
         DatasetEstimate {
             name: name.clone(),
             clips,
             bins: tally.all.bins.clone(),
-            estimates: qualities.iter().map(|(&e, &q)| (e, calibration.lines[&e].map(|l| l.at(q)))).collect(),
+            unlike: unlike(evidence, qualities.get(&Estimator::Gde).copied(), sets, &calibration),
             qualities,
+            estimates,
             estimate,
-            range,
+            // A lone member can be sure and wrong on any share of the clips, with no other to show it.
+            range: if members > 1 { range(estimate, clips, &calibration) } else { [0.0, 1.0] },
+            vote_estimate: anchored::vote(estimate, &tally.all, members),
             accuracy: tally.accuracy(),
             vote_accuracy: tally.vote_accuracy(),
             baseline: tally.baseline(),
             labelled: tally.labelled.clips(),
             trained_on: tally.trained_on,
-            calibrated_on: sets.iter().any(|(_, set)| set.has_the_labelled_clips_of(tally)),
+            calibrated_on: sets.iter().any(|set| set.tally.has_the_labelled_clips_of(tally)),
             predicted: tally.all.predicted.clone(),
+            class_mix,
+            precision,
+            recall,
+            audit: *audit,
         }
     };
     let datasets = datasets.iter().map(dataset).collect();
-    Ok(Estimates { members, k, classes: classes.to_vec(), estimator, datasets, calibration })
+    Ok(Estimates {
+        members,
+        k: default_k(members),
+        classes: classes.to_vec(),
+        estimator,
+        datasets,
+        calibration,
+    })
 }

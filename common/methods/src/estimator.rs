@@ -1,4 +1,4 @@
-//! The qualities that stand in for accuracy where there are no labels.
+//! The estimators, and the qualities that stand in for accuracy where there are no labels.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,36 +7,39 @@ use serde::{Deserialize, Serialize};
 
 use crate::tally::Agreement;
 
-/// A way to estimate accuracy: a quality in [0, 1] that needs no labels, and a line fitted to it.
-///
-/// Calibration, the range, the JSON and the report all go by [`Estimator::ALL`].
+/// A way to estimate accuracy. Most are a line on a quality in [0, 1] that needs no labels. A quality is named
+/// after the estimator that brought it in: MCQ, EAQ, RTQ or GDE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
+    /// The default.
+    Anchored,
     /// The share of clips on which fewer than `k` members dissent: R(k) in the paper.
     Mcq,
     /// The mean over clips of the largest member-averaged probability.
     Eaq,
+    /// The accuracy, on the training set, of networks trained on a member's labels for the dataset.
+    Rtq,
+    /// The chance that two members agree, as it is (Jiang et al. 2022).
+    Gde,
+    /// The share of clips above the confidence that matches the labelled clips' accuracy (Garg et al. 2022).
+    Atc,
+    /// The labelled clips' accuracy, plus the change in mean confidence.
+    Doc,
+    /// Each class's recall on the labelled clips, weighed by the dataset's estimated class mix.
+    Mix,
+    /// A line on GDE, fitted to synthetic shifts of the labelled clips.
+    Shifts,
 }
 
 impl Estimator {
-    /// Every estimator, the preferred one first.
-    pub const ALL: [Self; 2] = [Self::Mcq, Self::Eaq];
-
-    /// Each estimator's quality on one or more clips.
-    pub(crate) fn qualities(agreement: &Agreement, k: usize) -> BTreeMap<Self, f64> {
-        let sum = |estimator| match estimator {
-            Self::Mcq => agreement.bins.iter().take(k).sum::<u64>() as f64,
-            Self::Eaq => agreement.confidence,
-        };
-        Self::ALL.map(|estimator| (estimator, sum(estimator) / agreement.clips() as f64)).into()
-    }
-
-    /// Whether its quality can differ between datasets: a lone member always agrees with itself.
-    pub(crate) fn is_informed_by(self, members: usize) -> bool {
+    /// The quality that it is a line on, if it is one.
+    pub fn quality(self) -> Option<Self> {
         match self {
-            Self::Mcq => members > 1,
-            Self::Eaq => true,
+            Self::Mcq | Self::Rtq => Some(self),
+            Self::Eaq | Self::Doc => Some(Self::Eaq),
+            Self::Anchored | Self::Gde | Self::Shifts => Some(Self::Gde),
+            Self::Atc | Self::Mix => None,
         }
     }
 }
@@ -44,10 +47,37 @@ impl Estimator {
 impl fmt::Display for Estimator {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
+            Self::Anchored => "Anchored",
             Self::Mcq => "MCQ",
             Self::Eaq => "EAQ",
+            Self::Rtq => "RTQ",
+            Self::Gde => "GDE",
+            Self::Atc => "ATC",
+            Self::Doc => "DoC",
+            Self::Mix => "Class mix",
+            Self::Shifts => "Shifts",
         })
     }
+}
+
+/// The qualities of one or more clips. A lone member has no GDE.
+pub(crate) fn qualities(agreement: &Agreement, members: usize, rtq: Option<f64>) -> BTreeMap<Estimator, f64> {
+    let clips = agreement.clips();
+    let known = [
+        (
+            Estimator::Mcq,
+            Some(agreement.bins.iter().take(default_k(members)).sum::<u64>() as f64 / clips as f64),
+        ),
+        (Estimator::Eaq, Some(agreement.confidence / clips as f64)),
+        (Estimator::Rtq, rtq),
+        (Estimator::Gde, gde(agreement.pairs, clips, members)),
+    ];
+    known.into_iter().filter_map(|(name, quality)| Some((name, quality?))).collect()
+}
+
+/// The chance that two members agree, from the ordered `pairs` that do on some clips.
+pub(crate) fn gde(pairs: u64, clips: u64, members: usize) -> Option<f64> {
+    (members > 1 && clips > 0).then(|| pairs as f64 / clips as f64 / (members * (members - 1)) as f64)
 }
 
 /// The paper's 4 bins for 21 members, scaled to any number.

@@ -1,23 +1,34 @@
-//! Votes, estimators and queues: from an ensemble's probabilities to its accuracy. Does no IO.
+//! Votes, estimators, audits and queues: from an ensemble's probabilities to its accuracy. Does no IO.
 //!
 //! Add each clip of a dataset to a [`Tally`], then hand the tallies to [`estimate`]. The method is that of
 //! You, Liu and Liu (IEEE Access, 2022), "the paper". *Accuracy* is the mean accuracy of a single member;
 //! that of the majority is always called *vote accuracy*.
 
+mod anchored;
+mod audit;
 mod calibration;
+mod confidences;
+mod confusion;
+mod embeddings;
 mod estimates;
 mod estimator;
+#[cfg(test)]
+mod fixtures;
+mod interval;
 mod line;
 mod range;
 mod tally;
+mod unlike;
 mod vote;
 
+pub use audit::{Audit, AuditDesign};
 pub use calibration::{Calibration, CalibrationPoint};
-pub use estimates::{DatasetEstimate, Estimates, estimate};
+pub use estimates::{DatasetEstimate, Estimates, Evidence, estimate};
 pub use estimator::Estimator;
-pub use line::Line;
+pub use line::{Line, SETS_FOR_FREE_LINE};
 pub use tally::Tally;
-pub use vote::{Vote, queue};
+pub use unlike::Unlike;
+pub use vote::{Ballots, Vote, queue};
 
 /// Why there can be no estimate.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,45 +3,68 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::confidences::Confidences;
+use crate::confusion::Confusion;
+use crate::embeddings::Embeddings;
 use crate::vote::Ballot;
 
-/// All that the estimators need of one ensemble on one dataset, gathered clip by clip in constant memory.
+/// All that the estimators need of one ensemble on one dataset, gathered clip by clip in bounded memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub(crate) members: usize,
     pub(crate) all: Agreement,
     pub(crate) labelled: Agreement,
-    /// Labelled clips, by class.
-    pub(crate) labels: Vec<u64>,
+    pub(crate) by_label: Vec<OfClass>,
+    pub(crate) confusion: Confusion,
+    pub(crate) embeddings: Embeddings,
     pub(crate) trained_on: u64,
-    /// Members that chose the label, summed over clips.
-    right_members: u64,
-    /// Clips whose vote is the label.
-    right_votes: u64,
     not_probabilities: u64,
 }
 
-/// What can be known of some clips without their labels. An estimator sees nothing else.
+/// What can be known of some clips without their labels. An estimator sees nothing else of a dataset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Agreement {
     /// Clips, by the number of members that dissent from the vote.
     pub bins: Vec<u64>,
     /// Clips, by the class voted for.
     pub predicted: Vec<u64>,
+    /// Members' choices, by class.
+    pub chosen: Vec<u64>,
+    /// Ordered pairs of members that agree, summed over clips.
+    pub pairs: u64,
     /// The largest mean probability, summed over clips.
     pub confidence: f64,
+    pub confidences: Confidences,
+}
+
+/// Sums over the clips that have one label.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OfClass {
+    pub clips: u64,
+    /// Ordered pairs of members that agree.
+    pub pairs: u64,
+    /// Members that chose the label.
+    pub right_members: u64,
+    /// Clips whose vote is the label.
+    pub right_votes: u64,
 }
 
 impl Agreement {
     pub fn clips(&self) -> u64 {
         self.bins.iter().sum()
     }
+
+    /// The share of the members' choices that each class got.
+    pub fn shares(&self) -> Vec<f64> {
+        let choices = self.chosen.iter().sum::<u64>() as f64;
+        self.chosen.iter().map(|&chosen| chosen as f64 / choices).collect()
+    }
 }
 
 impl Tally {
-    /// Whether both seem to be of the same labelled clips: a sum of confidences is all but a fingerprint.
+    /// Whether both seem to be of the same labelled clips: the spread of confidences is all but a fingerprint.
     pub(crate) fn has_the_labelled_clips_of(&self, other: &Self) -> bool {
-        (&self.labelled, &self.labels) == (&other.labelled, &other.labels)
+        (&self.labelled.confidences, &self.by_label) == (&other.labelled.confidences, &other.by_label)
     }
 
     /// A tally of no clips.
@@ -50,17 +73,23 @@ impl Tally {
     /// If there are no members or no classes.
     pub fn new(members: usize, classes: usize) -> Self {
         assert!(members > 0 && classes > 0, "an ensemble has members and classes");
-        // The leading class has at least an even share of the votes.
-        let bins = members - members.div_ceil(classes) + 1;
-        let none = Agreement { bins: vec![0; bins], predicted: vec![0; classes], confidence: 0.0 };
+        let none = Agreement {
+            // The leading class has at least an even share of the votes.
+            bins: vec![0; members - members.div_ceil(classes) + 1],
+            predicted: vec![0; classes],
+            chosen: vec![0; classes],
+            pairs: 0,
+            confidence: 0.0,
+            confidences: Confidences::default(),
+        };
         Self {
             members,
             all: none.clone(),
             labelled: none,
-            labels: vec![0; classes],
+            by_label: vec![OfClass::default(); classes],
+            confusion: Confusion::default(),
+            embeddings: Embeddings::default(),
             trained_on: 0,
-            right_members: 0,
-            right_votes: 0,
             not_probabilities: 0,
         }
     }
@@ -70,25 +99,41 @@ impl Tally {
     /// # Panics
     /// If their shape, or the label, does not fit the members and classes given to [`Tally::new`].
     pub fn add(&mut self, probabilities: &[f32], label: Option<u16>) {
-        let classes = self.labels.len();
+        let classes = self.by_label.len();
         assert_eq!(probabilities.len(), self.members * classes, "not a row for each member");
-        if !probabilities.iter().all(|p| (0.0..=1.0).contains(p)) {
+        if probabilities.iter().all(|p| (0.0..=1.0).contains(p)) {
+            self.count(&Ballot::of(probabilities, classes), label);
+        } else {
             self.not_probabilities += 1;
-            return;
         }
-        let ballot = Ballot::of(probabilities, classes);
+    }
+
+    pub(crate) fn count(&mut self, ballot: &Ballot, label: Option<u16>) {
         let vote = ballot.vote();
         let confidence = ballot.means.iter().copied().fold(0.0, f64::max);
+        let pairs: u64 = ballot.votes.iter().map(|&v| u64::from(v) * u64::from(v.saturating_sub(1))).sum();
         for agreement in [Some(&mut self.all), label.map(|_| &mut self.labelled)].into_iter().flatten() {
             agreement.bins[self.members - vote.votes as usize] += 1;
             agreement.predicted[usize::from(vote.class)] += 1;
+            agreement.chosen.iter_mut().zip(&ballot.votes).for_each(|(sum, &votes)| *sum += u64::from(votes));
+            agreement.pairs += pairs;
             agreement.confidence += confidence;
+            agreement.confidences.add(confidence);
         }
         if let Some(label) = label {
-            self.labels[usize::from(label)] += 1;
-            self.right_members += u64::from(ballot.votes[usize::from(label)]);
-            self.right_votes += u64::from(vote.class == label);
+            let class = &mut self.by_label[usize::from(label)];
+            class.clips += 1;
+            class.pairs += pairs;
+            class.right_members += u64::from(ballot.votes[usize::from(label)]);
+            class.right_votes += u64::from(vote.class == label);
+            self.confusion.add(label, &ballot.votes);
         }
+    }
+
+    /// Takes in the embedding of a clip that was added. Embeddings are optional, and move no estimate: they
+    /// show when a dataset sounds unlike the calibration sets.
+    pub fn hear(&mut self, embedding: &[f32]) {
+        self.embeddings.add(embedding);
     }
 
     /// Counts a clip that was trained on, which takes no part in any figure.
@@ -98,7 +143,7 @@ impl Tally {
 
     /// Refuses a tally that has nothing to measure, or is not of the `expected` members and classes.
     pub(crate) fn check(&self, name: &str, expected: (usize, usize)) -> Result<(), Error> {
-        let (dataset, found) = (name.to_owned(), (self.members, self.labels.len()));
+        let (dataset, found) = (name.to_owned(), (self.members, self.by_label.len()));
         match (self.not_probabilities, self.all.clips(), self.trained_on) {
             _ if found != expected => Err(Error::OtherEnsemble { dataset, found, expected }),
             (clips @ 1.., ..) => Err(Error::NotProbabilities { dataset, clips }),
@@ -109,16 +154,25 @@ impl Tally {
     }
 
     pub(crate) fn accuracy(&self) -> Option<f64> {
-        self.share_of_labelled(self.right_members).map(|members| members / self.members as f64)
+        self.share_of_labelled(self.confusion.right()).map(|members| members / self.members as f64)
     }
 
     pub(crate) fn vote_accuracy(&self) -> Option<f64> {
-        self.share_of_labelled(self.right_votes)
+        self.share_of_labelled(self.by_label.iter().map(|class| class.right_votes).sum())
     }
 
     /// The accuracy of always answering with the commonest label.
     pub(crate) fn baseline(&self) -> Option<f64> {
-        self.share_of_labelled(*self.labels.iter().max()?)
+        self.share_of_labelled(self.by_label.iter().map(|class| class.clips).max()?)
+    }
+
+    /// The vote's precision and recall for each class, on the labelled clips. Each is `None` where it is of no clips.
+    pub(crate) fn precision_and_recall(&self) -> (Vec<Option<f64>>, Vec<Option<f64>>) {
+        let share = |right: u64, clips: u64| (clips > 0).then(|| right as f64 / clips as f64);
+        let classes = self.by_label.iter().zip(&self.labelled.predicted);
+        classes
+            .map(|(of, &predicted)| (share(of.right_votes, predicted), share(of.right_votes, of.clips)))
+            .unzip()
     }
 
     fn share_of_labelled(&self, count: u64) -> Option<f64> {

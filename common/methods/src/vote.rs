@@ -2,8 +2,10 @@
 
 use std::collections::BinaryHeap;
 
+use crate::Tally;
+
 /// The class that most members chose for a clip.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Vote {
     /// The class with most votes. Mean probability breaks a tie, and then the earlier class.
     pub class: u16,
@@ -34,10 +36,7 @@ impl Ballot {
         let members = probabilities.len() / classes;
         assert!(members > 0 && members * classes == probabilities.len(), "not a row for each member");
         let (mut votes, mut means) = (vec![0; classes], vec![0.0; classes]);
-        for member in probabilities.chunks_exact(classes) {
-            votes[first_largest(member.iter())] += 1;
-            means.iter_mut().zip(member).for_each(|(sum, &p)| *sum += f64::from(p));
-        }
+        probabilities.chunks_exact(classes).for_each(|member| cast(member, &mut votes, &mut means));
         means.iter_mut().for_each(|sum| *sum /= members as f64);
         Self { votes, means }
     }
@@ -48,8 +47,51 @@ impl Ballot {
     }
 }
 
+/// Adds one member's probabilities for a clip to that clip's votes and sums.
+fn cast(probabilities: &[f32], votes: &mut [u32], sums: &mut [f64]) {
+    votes[first_largest(probabilities.iter())] += 1;
+    sums.iter_mut().zip(probabilities).for_each(|(sum, &p)| *sum += f64::from(p));
+}
+
+/// The votes on many clips, for output that does not come clip by clip. It keeps no single member's.
+pub struct Ballots {
+    classes: usize,
+    /// `[clip][class]`
+    votes: Vec<u32>,
+    /// `[clip][class]`
+    sums: Vec<f64>,
+}
+
+impl Ballots {
+    /// No votes yet.
+    pub fn new(classes: usize) -> Self {
+        Self { classes, votes: Vec::new(), sums: Vec::new() }
+    }
+
+    /// Adds one member's probabilities for a clip. Clips are numbered from 0.
+    pub fn cast(&mut self, clip: usize, probabilities: &[f32]) {
+        let cells = clip * self.classes..(clip + 1) * self.classes;
+        if cells.end > self.votes.len() {
+            self.votes.resize(cells.end, 0);
+            self.sums.resize(cells.end, 0.0);
+        }
+        cast(probabilities, &mut self.votes[cells.clone()], &mut self.sums[cells]);
+    }
+
+    /// The tally, once each of the `members` has voted once on every clip. `labels` has an entry for each clip.
+    pub fn tally(&self, members: usize, labels: &[Option<u16>]) -> Tally {
+        let mut tally = Tally::new(members, self.classes);
+        let clips = self.votes.chunks_exact(self.classes).zip(self.sums.chunks_exact(self.classes));
+        for ((votes, sums), &label) in clips.zip(labels) {
+            let means = sums.iter().map(|sum| sum / members as f64).collect();
+            tally.count(&Ballot { votes: votes.to_vec(), means }, label);
+        }
+        tally
+    }
+}
+
 /// The index of the largest value, and of equals the first, as in NumPy and PyTorch.
-fn first_largest<T: PartialOrd>(values: impl Iterator<Item = T>) -> usize {
+pub(crate) fn first_largest<T: PartialOrd>(values: impl Iterator<Item = T>) -> usize {
     let best = values.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
     best.map_or(0, |(index, _)| index)
 }

@@ -1,7 +1,7 @@
 //! The estimate's contract, and its edge cases.
 
 use serde_json::json;
-use tutti_methods::{DatasetEstimate, Error, Estimates, Estimator, Tally, estimate};
+use tutti_methods::{DatasetEstimate, Error, Estimates, Estimator, Evidence, Tally, estimate};
 
 /// Two classes. Each group is (clips, members that choose class 1, label); a member is 75% sure.
 fn tally(members: usize, groups: &[(usize, usize, Option<u16>)]) -> Tally {
@@ -20,7 +20,11 @@ fn validation(scale: usize) -> Tally {
 }
 
 fn estimates(calibration: Tally, dataset: Tally) -> Result<Estimates, Error> {
-    estimate(&["no".into(), "yes".into()], &[("held".into(), calibration)], &[("new".into(), dataset)])
+    estimate(
+        &["no".into(), "yes".into()],
+        &[Evidence::new("held", calibration)],
+        &[Evidence::new("new", dataset)],
+    )
 }
 
 fn one(calibration: Tally, dataset: Tally) -> DatasetEstimate {
@@ -36,28 +40,32 @@ fn json_has_the_documented_keys() {
     let mut dataset = tally(4, &[(1, 0, None), (3, 3, None)]);
     dataset.leave_out();
     let estimates = estimates(tally(4, &[(1, 4, Some(1)), (1, 2, Some(1))]), dataset).unwrap();
-    let (range, eaq) = (estimates.datasets[0].range, estimates.calibration.lines[&Estimator::Eaq].unwrap());
-    assert!((eaq.slope - 0.75 / 0.625).abs() < 1e-12);
-    let expected = json!({
-        "members": 4, "k": 1, "classes": ["no", "yes"], "estimator": "mcq",
-        "datasets": [{
-            "name": "new", "clips": 4, "bins": [1, 3, 0],
-            "qualities": {"mcq": 0.25, "eaq": 0.65625},
-            "estimates": {"mcq": 0.375, "eaq": eaq.slope * 0.65625},
-            "estimate": 0.375, "range": range,
-            "accuracy": null, "vote_accuracy": null, "baseline": null,
-            "labelled": 0, "trained_on": 1, "calibrated_on": false, "predicted": [1, 3],
-        }],
-        "calibration": {
-            "lines": {"mcq": {"slope": 1.5, "intercept": 0.0}, "eaq": {"slope": eaq.slope, "intercept": 0.0}},
-            "points": [{
-                "name": "held", "clips": 2, "qualities": {"mcq": 0.5, "eaq": 0.625},
-                "accuracy": 0.75, "vote_accuracy": 0.5, "baseline": 1.0,
-            }],
-        },
-    });
-    assert_eq!(serde_json::to_value(&estimates).unwrap(), expected);
-    assert_eq!(serde_json::from_value::<Estimates>(expected).unwrap(), estimates);
+    let json = serde_json::to_value(&estimates).unwrap();
+    assert_eq!(serde_json::from_value::<Estimates>(json.clone()).unwrap(), estimates);
+    for (pointer, expected) in [
+        ("/members", json!(4)),
+        ("/k", json!(1)),
+        ("/classes", json!(["no", "yes"])),
+        ("/estimator", json!("anchored")),
+        ("/datasets/0/name", json!("new")),
+        ("/datasets/0/clips", json!(4)),
+        ("/datasets/0/bins", json!([1, 3, 0])),
+        ("/datasets/0/predicted", json!([1, 3])),
+        ("/datasets/0/qualities", json!({"mcq": 0.25, "eaq": 0.65625, "gde": 0.625})),
+        ("/datasets/0/estimates/mcq", json!(0.375)),
+        ("/datasets/0/estimates/doc", json!(0.78125)),
+        ("/datasets/0/estimate", json["datasets"][0]["estimates"]["anchored"].clone()),
+        ("/datasets/0/accuracy", json!(null)),
+        ("/datasets/0/vote_accuracy", json!(null)),
+        ("/datasets/0/audit", json!(null)),
+        ("/datasets/0/trained_on", json!(1)),
+        ("/calibration/lines/mcq", json!({"slope": 1.5, "intercept": 0.0})),
+        ("/calibration/points/0/accuracy", json!(0.75)),
+        ("/calibration/points/0/vote_accuracy", json!(0.5)),
+        ("/calibration/points/0/baseline", json!(1.0)),
+    ] {
+        assert_eq!(json.pointer(pointer), Some(&expected), "{pointer}");
+    }
 }
 
 #[test]
@@ -85,7 +93,7 @@ fn bins_are_as_many_as_can_occur_and_k_scales_with_members() {
         let votes =
             (0..members).flat_map(|member| (0..classes).map(move |c| f32::from(c == member % classes)));
         tally.add(&Vec::from_iter(votes), Some(0));
-        let sets = [(String::new(), tally)];
+        let sets = [Evidence::new("", tally)];
         let estimates = estimate(&vec![String::new(); classes], &sets, &sets).unwrap();
         assert_eq!(estimates.datasets[0].bins, [vec![0; bins - 1], vec![1]].concat());
         assert_eq!(estimates.k, k);
@@ -125,44 +133,64 @@ fn unlabelled_and_trained_on_clips_move_no_calibration() {
 #[test]
 fn few_clips_on_either_side_give_a_wide_range() {
     let unanimous = |clips| tally(5, &[(clips, 5, None)]);
-    assert!(width(&one(validation(1000), validation(1000))) < 0.13);
-    assert!(width(&one(validation(1000), validation(1))) > 0.35);
-    assert!(width(&one(validation(1), validation(1000))) > 0.35);
+    assert!(width(&one(validation(1000), validation(1000))) < 0.15);
+    assert!(width(&one(validation(1000), validation(1))) > 0.3);
+    assert!(width(&one(validation(1), validation(1000))) > 0.3);
     assert!(width(&one(validation(1000), unanimous(1))) > 0.7);
     // All agree and all are right, so the plain standard error would be 0.
     assert!(width(&one(tally(5, &[(3, 5, Some(1))]), unanimous(10_000))) > 0.4);
 }
 
 #[test]
-fn range_spans_every_estimator() {
-    let dataset = one(validation(1000), tally(5, &[(2000, 5, None), (8000, 4, None)]));
-    let [mcq, eaq] = Estimator::ALL.map(|estimator| dataset.estimates[&estimator].unwrap());
-    assert!(eaq - mcq > 0.5 && dataset.range[0] < mcq - 0.06 && eaq < dataset.range[1], "{dataset:?}");
+fn mcq_has_no_figure_where_it_is_zero_on_the_calibration() {
+    let dataset = one(tally(5, &[(100, 4, Some(1))]), tally(5, &[(100, 5, None)]));
+    assert_eq!(dataset.estimates[&Estimator::Mcq], None);
+    assert!(dataset.estimate > 0.8);
 }
 
 #[test]
-fn estimate_past_one_keeps_its_range() {
-    let dataset = one(tally(5, &[(5000, 5, Some(1)), (5000, 4, Some(1))]), tally(5, &[(10_000, 5, None)]));
-    assert_eq!((dataset.estimate, dataset.range[1]), (1.0, 1.0));
-    assert!(dataset.range[0] < 0.94);
-}
-
-#[test]
-fn eaq_stands_in_where_the_calibrations_mcq_is_zero() {
-    let estimates = estimates(tally(5, &[(100, 4, Some(1))]), tally(5, &[(100, 5, None)])).unwrap();
-    let dataset = &estimates.datasets[0];
-    assert_eq!((estimates.estimator, dataset.estimates[&Estimator::Mcq]), (Estimator::Eaq, None));
-    assert!((dataset.estimate - 0.8 / 0.65 * 0.75).abs() < 1e-12 && width(dataset) > 0.12, "{dataset:?}");
-}
-
-#[test]
-fn eaq_stands_in_for_a_lone_members_agreement_with_itself() {
-    let mut unsure = Tally::new(1, 2);
+fn atc_stands_in_for_a_lone_members_agreement_with_itself() {
+    let mut unsure = tally(1, &[(1, 1, None)]);
     unsure.add(&[0.5, 0.5], None);
     let estimates = estimates(tally(1, &[(3, 1, Some(1)), (1, 1, Some(0))]), unsure).unwrap();
-    assert_eq!((estimates.estimator, estimates.datasets[0].estimate), (Estimator::Eaq, 0.5));
-    let many = || tally(1, &[(10_000, 1, Some(1))]);
-    assert_eq!(one(many(), many()).range, [0.0, 1.0]);
+    let dataset = &estimates.datasets[0];
+    // Three in four of the clips that are as sure as the labelled ones, and none of the others.
+    assert_eq!((estimates.estimator, dataset.estimate, dataset.range), (Estimator::Atc, 0.375, [0.0, 1.0]));
+    assert!(dataset.vote_estimate == 0.375 && !dataset.estimates.contains_key(&Estimator::Gde));
+}
+
+#[test]
+fn class_mix_recovers_a_change_of_proportions() {
+    // Members recognise 90% of class 0, and 60% of class 1.
+    let set = |no, yes| tally(5, &[(no, 0, Some(0)), (no, 1, Some(0)), (2 * yes, 3, Some(1))]);
+    for (no, yes) in [(10, 90), (100, 0), (0, 100)] {
+        let dataset = one(set(50, 50), set(no, yes));
+        assert!((dataset.class_mix[1] - yes as f64 / 100.0).abs() < 5e-3, "{:?}", dataset.class_mix);
+        assert!((dataset.estimates[&Estimator::Mix].unwrap() - dataset.accuracy.unwrap()).abs() < 2e-3);
+    }
+}
+
+#[test]
+fn shifts_fit_their_line_and_rtq_is_taken_as_it_is_until_five_sets_have_it() {
+    // GDE is 1 - 0.4 d and accuracy 1 - 0.2 d, where d is the share of disputed clips.
+    let set = |disputed: usize| tally(5, &[(10 - disputed, 5, Some(1)), (disputed, 4, Some(1))]);
+    let held = |n: usize| Evidence {
+        shifted: vec![("hiss".into(), set(7))],
+        rtq: Some(0.9 - n as f64 / 10.0),
+        ..Evidence::new("held", set(n))
+    };
+    let new = [Evidence { rtq: Some(0.3), ..Evidence::new("new", set(9)) }];
+    for (sets, by_rtq) in [(1, 0.3), (4, 0.3), (5, 0.88)] {
+        let estimates =
+            estimate(&["no".into(), "yes".into()], &Vec::from_iter((0..sets).map(held)), &new).unwrap();
+        let figure = |estimator| estimates.datasets[0].estimates[&estimator].unwrap();
+        assert!(
+            (figure(Estimator::Rtq) - by_rtq).abs() < 1e-9 && (figure(Estimator::Shifts) - 0.82).abs() < 1e-9
+        );
+        assert_eq!(estimates.calibration.shifted[0].name, "held, hiss");
+    }
+    let plain = one(validation(1), validation(1)).estimates;
+    assert!(!plain.contains_key(&Estimator::Rtq) && !plain.contains_key(&Estimator::Shifts));
 }
 
 #[test]

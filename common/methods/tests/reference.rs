@@ -1,8 +1,9 @@
 //! Real predictions, from the ensemble that `fixtures/README.md` describes.
 
-use tutti_methods::{Estimates, Estimator, Tally, estimate};
+use serde_json::Value;
+use tutti_core::Draws;
+use tutti_methods::{AuditDesign, Estimates, Estimator, Evidence, Tally, Vote, estimate};
 
-const MANUAL: &str = include_str!("../../../docs/estimates.md");
 const MEMBERS: usize = 11;
 const SETS: [(&str, &str); 4] = [
     ("validation", include_str!("fixtures/validation.csv")),
@@ -20,38 +21,31 @@ fn sets() -> [Vec<Clip>; 4] {
     SETS.map(|(_, file)| clips(file).expect("a well-formed fixture"))
 }
 
-/// Each set's tally, for the members whose bits are set in `chosen`.
-fn tallies(sets: &[Vec<Clip>; 4], chosen: u32) -> [(String, Tally); 4] {
-    std::array::from_fn(|set| {
-        let mut tally = Tally::new(chosen.count_ones() as usize, 2);
-        for (label, singing) in &sets[set] {
-            let members = (0..MEMBERS).filter(|member| chosen >> member & 1 == 1);
-            tally.add(&Vec::from_iter(members.flat_map(|m| [1.0 - singing[m], singing[m]])), Some(*label));
-        }
-        (SETS[set].0.into(), tally)
-    })
+/// The first members' probabilities, `[member][class]`.
+fn probabilities(singing: &[f32], members: usize) -> Vec<f32> {
+    singing[..members].iter().flat_map(|&p| [1.0 - p, p]).collect()
 }
 
-fn estimates(calibration: &[(String, Tally)], datasets: &[(String, Tally)]) -> Estimates {
-    estimate(&["nosing".into(), "sing".into()], calibration, datasets).expect("every set is labelled")
+/// Every set, calibrated on the first.
+fn estimates() -> Estimates {
+    let evidence = |(clips, (name, _)): (&Vec<Clip>, (&str, &str))| {
+        let mut tally = Tally::new(MEMBERS, 2);
+        clips.iter().for_each(|(label, singing)| tally.add(&probabilities(singing, MEMBERS), Some(*label)));
+        Evidence::new(name, tally)
+    };
+    let sets: Vec<_> = sets().iter().zip(SETS).map(evidence).collect();
+    estimate(&["nosing".into(), "sing".into()], &sets[..1], &sets).expect("every set is labelled")
 }
 
 #[test]
-fn figures_are_those_computed_in_python() {
-    let tallies = tallies(&sets(), (1 << MEMBERS) - 1);
-    let estimates = estimates(&tallies[..1], &tallies);
+fn papers_figures_are_those_computed_in_pytorch() {
+    let estimates = estimates();
     assert_eq!(estimates.k, 2);
-    for dataset in &estimates.datasets[1..] {
-        let [low, high] = dataset.range.map(|end| 100.0 * end);
-        assert!(
-            MANUAL.contains(&format!("| {low:.1}% to {high:.1}% |")),
-            "the manual should say {low} to {high}"
-        );
-    }
     let rows = estimates.datasets.iter().map(|d| {
         let (accuracy, vote) = (d.accuracy.unwrap(), d.vote_accuracy.unwrap());
-        let [mcq, eaq] = Estimator::ALL.map(|e| d.qualities[&e]);
-        let [by_mcq, by_eaq] = Estimator::ALL.map(|e| 100.0 * (d.estimates[&e].unwrap() - accuracy));
+        let [mcq, eaq] = [Estimator::Mcq, Estimator::Eaq].map(|e| d.qualities[&e]);
+        let [by_mcq, by_eaq] =
+            [Estimator::Mcq, Estimator::Eaq].map(|e| 100.0 * (d.estimates[&e].unwrap() - accuracy));
         format!("{accuracy:.4} {vote:.4} {mcq:.4} {eaq:.4} {by_mcq:+.1} {by_eaq:+.1}").replace("-0.0", "+0.0")
     });
     assert_eq!(
@@ -65,38 +59,51 @@ fn figures_are_those_computed_in_python() {
     );
 }
 
-/// The table in docs/estimates.md. Every choice of members is an ensemble, and estimates each set that it is
-/// not calibrated on.
 #[test]
-fn range_holds_the_accuracy_as_often_as_the_manual_says() {
-    let sets = sets();
-    let schemes: [(&str, &[usize]); 3] =
-        [("`validation`", &[0b0001]), ("any one set", &[1, 2, 4, 8]), ("the other three", &[14, 13, 11, 7])];
-    let mut table = Vec::new();
-    for members in [11, 5, 3, 2] {
-        let choices = (0..1_u32 << MEMBERS).filter(|chosen| chosen.count_ones() == members);
-        let ensembles: Vec<_> = choices.map(|chosen| tallies(&sets, chosen)).collect();
-        for (scheme, splits) in schemes {
-            let mut cases = Vec::new();
-            for (tallies, split) in
-                ensembles.iter().flat_map(|tallies| splits.iter().map(move |s| (tallies, s)))
-            {
-                let side = |bit| {
-                    Vec::from_iter((0..4).filter(|n| split >> n & 1 == bit).map(|n| tallies[n].clone()))
-                };
-                cases.extend(estimates(&side(1), &side(0)).datasets.iter().map(|dataset| {
-                    let ([low, high], accuracy) = (dataset.range, dataset.accuracy.unwrap());
-                    [(low..=high).contains(&accuracy).into(), high - low, (dataset.estimate - accuracy).abs()]
-                }));
-            }
-            let [held, width, error] =
-                [0, 1, 2].map(|n| 100.0 * cases.iter().map(|case| case[n]).sum::<f64>() / cases.len() as f64);
-            table.push(format!(
-                "| {members} | {scheme} | {} | {error:.1} | {held:.0}% | {width:.1} |",
-                cases.len()
-            ));
+fn other_figures_are_scipys_and_scikit_learns() {
+    let scipy: Value = serde_json::from_str(include_str!("fixtures/scipy.json")).unwrap();
+    for (index, dataset) in estimates().datasets.iter().enumerate() {
+        let (found, expected) = (serde_json::to_value(dataset).unwrap(), &scipy["datasets"][index]);
+        for key in ["accuracy", "vote_accuracy", "precision", "recall"] {
+            let rounded = |value: &Value| match value.as_array() {
+                Some(values) => format!("{:.9?}", Vec::from_iter(values.iter().map(Value::as_f64))),
+                None => format!("{:.9}", value.as_f64().unwrap()),
+            };
+            assert_eq!(rounded(&found[key]), rounded(&expected[key]), "{key} of {}", dataset.name);
+        }
+        // SciPy puts ATC's threshold between two clips where Tutti splits one, so a clip or so may differ.
+        for (key, within) in [("gde", 1e-9), ("doc", 1e-7), ("mix", 1e-7), ("atc", 0.005)] {
+            let [found, expected] = [&found["estimates"][key], &expected[key]].map(|v| v.as_f64().unwrap());
+            assert!((found - expected).abs() < within, "{key} of {}: {found}, not {expected}", dataset.name);
         }
     }
-    let table = table.join("\n");
-    assert!(MANUAL.contains(&table), "the manual should say\n{table}");
+}
+
+#[test]
+fn audits_cover_the_accuracy_and_are_narrower_than_wilsons_interval() {
+    const TRIALS: u64 = 100;
+    for n in [30, 100] {
+        let (mut covered, mut width, mut wilson, mut bias) = (0.0, 0.0, 0.0, 0.0);
+        for (clips, dataset) in sets().iter().zip(estimates().datasets) {
+            let all: Vec<_> = clips.iter().map(|(_, singing)| probabilities(singing, MEMBERS)).collect();
+            let votes: Vec<_> = all.iter().map(|clip| Vote::of(clip, 2)).enumerate().collect();
+            let accuracy = dataset.accuracy.unwrap();
+            for trial in 0..TRIALS {
+                let (design, drawn) = AuditDesign::draw(&votes, MEMBERS, n, &Draws::new(trial));
+                let answers: Vec<_> =
+                    drawn.iter().map(|&clip| (&all[clip][..], Some(clips[clip].0))).collect();
+                let audit = design.measure(&answers, 2).unwrap();
+                let ([low, high], pull) = (audit.interval, 1.96 * 1.96 / n as f64);
+                covered += f64::from((low..=high).contains(&accuracy));
+                width += high - low;
+                wilson += (4.0 * pull * accuracy * (1.0 - accuracy) + pull * pull).sqrt() / (1.0 + pull);
+                bias += audit.accuracy - accuracy;
+            }
+        }
+        let [covered, bias] = [covered, bias].map(|sum| sum / (4 * TRIALS) as f64);
+        assert!(
+            covered >= 0.95 && width < 0.8 * wilson && bias.abs() < 0.005,
+            "{covered} {width} {wilson} {bias}"
+        );
+    }
 }

@@ -1,11 +1,12 @@
 //! report.html.
 
 use std::borrow::Borrow;
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use askama::Template;
 use tutti_methods::{DatasetEstimate, Estimates, Estimator};
 
+use crate::Recording;
 use crate::axis::Axis;
 use crate::plot::Plot;
 
@@ -18,6 +19,8 @@ pub struct Report<'a> {
     pub estimates: &'a Estimates,
     /// Training losses, `[member][epoch]`. With none, there are no learning curves.
     pub losses: &'a [Vec<f32>],
+    /// For each of the estimated datasets, what [`disputed`](crate::disputed) gives. It may be empty.
+    pub recordings: &'a [Vec<Recording>],
     /// What produced it all: the rows of a table.
     pub provenance: &'a [(String, String)],
     /// What a reader must know before any figure, such as that the data are synthetic.
@@ -27,11 +30,14 @@ pub struct Report<'a> {
 /// One self-contained page, which runs no script and fetches nothing.
 pub fn html(report: &Report) -> String {
     let datasets = &report.estimates.datasets;
+    let audits = || datasets.iter().filter_map(|dataset| dataset.audit);
     let shown = datasets.iter().flat_map(|dataset| dataset.range.into_iter().chain(dataset.accuracy));
     Page {
         report,
         estimates: report.estimates,
-        axis: Axis::shares(shown),
+        axis: Axis::shares(shown.chain(audits().flat_map(|audit| audit.interval))),
+        any_audited: audits().next().is_some(),
+        estimators: datasets.iter().flat_map(|dataset| dataset.estimates.keys().copied()).collect(),
         any_labelled: datasets.iter().any(|dataset| dataset.labelled > 0),
     }
     .to_string()
@@ -45,49 +51,95 @@ struct Page<'a> {
     /// Shared by every dataset's range.
     axis: Axis,
     any_labelled: bool,
+    any_audited: bool,
+    /// Those that ran on some dataset.
+    estimators: BTreeSet<Estimator>,
 }
 
 impl Page<'_> {
-    /// The classes that won most clips, with their shares. Past ten, the rest make one entry.
-    fn class_mix(&self, dataset: &DatasetEstimate) -> Vec<(String, f64)> {
-        let mut mix: Vec<_> = self.estimates.classes.iter().cloned().zip(dataset.predicted.clone()).collect();
-        mix.sort_by_key(|&(_, clips)| Reverse(clips));
+    /// The commonest classes, with their shares of the votes and of the estimated mix. Past ten, the rest make one
+    /// entry.
+    fn class_mix(&self, dataset: &DatasetEstimate) -> Vec<(String, f64, f64)> {
+        let shares = dataset.predicted.iter().map(|&clips| clips as f64 / dataset.clips as f64);
+        let classes = self.estimates.classes.iter().zip(shares).zip(&dataset.class_mix);
+        let mut mix: Vec<_> =
+            classes.map(|((class, voted), &estimated)| (class.clone(), voted, estimated)).collect();
+        mix.sort_by(|a, b| b.1.total_cmp(&a.1));
         if mix.len() > 10 {
             let rest = mix.split_off(9);
-            mix.push((format!("{} others", rest.len()), rest.iter().map(|(_, clips)| clips).sum()));
+            let (voted, estimated) = (rest.iter().map(|c| c.1).sum(), rest.iter().map(|c| c.2).sum());
+            mix.push((format!("{} others", rest.len()), voted, estimated));
         }
-        mix.into_iter().map(|(class, clips)| (class, clips as f64 / dataset.clips as f64)).collect()
+        mix
+    }
+
+    /// The estimators whose lines are worth a chart.
+    fn fitted(&self) -> Vec<Estimator> {
+        let lines = self.estimates.calibration.lines.keys().copied();
+        lines.filter(|estimator| ![Estimator::Gde, Estimator::Doc].contains(estimator)).collect()
+    }
+
+    /// Those that some calibration set has.
+    fn qualities(&self) -> BTreeSet<Estimator> {
+        self.estimates.calibration.points.iter().flat_map(|point| point.qualities.keys().copied()).collect()
     }
 
     fn meaning(&self, estimator: &Estimator) -> String {
-        match (estimator, self.estimates.k) {
-            (Estimator::Mcq, 1) => "The share of clips on which all members agree.".into(),
-            (Estimator::Mcq, k) => format!("The share of clips on which fewer than {k} members dissent."),
-            (Estimator::Eaq, _) => "The mean over clips of the largest member-averaged probability.".into(),
-        }
+        let dissent = format!("The share of clips on which fewer than {} members dissent.", self.estimates.k);
+        let meaning = match estimator {
+            Estimator::Anchored => {
+                "The chance that two members agree, tied to the labelled datasets' accuracy."
+            }
+            Estimator::Mcq if self.estimates.k == 1 => "The share of clips on which all members agree.",
+            Estimator::Mcq => &dissent,
+            Estimator::Eaq => "The mean over clips of the largest member-averaged probability.",
+            Estimator::Rtq => "The accuracy, on the training set, of networks trained on a member's labels.",
+            Estimator::Gde => "The chance that two members agree, taken as it is.",
+            Estimator::Atc => {
+                "The share of clips above the confidence that matches the labelled clips' accuracy."
+            }
+            Estimator::Doc => "The labelled clips' accuracy, plus the change in mean confidence.",
+            Estimator::Mix => {
+                "Each class's recall on the labelled clips, weighed by the estimated class mix."
+            }
+            Estimator::Shifts => "GDE, on a line fitted to synthetic shifts of the labelled clips.",
+        };
+        meaning.into()
     }
 
     fn formula(&self, estimator: &Estimator) -> String {
+        let quality = estimator.quality().unwrap_or(*estimator);
         match self.estimates.calibration.lines[estimator] {
-            None => format!("No line: {estimator} is 0 on every calibration set."),
-            Some(line) if line.intercept == 0.0 => format!("accuracy = {:.3} × {estimator}", line.slope),
+            None => format!("No line: accuracy does not rise with {quality} on these points."),
+            Some(line) if line.intercept == 0.0 => format!("accuracy = {:.3} × {quality}", line.slope),
             Some(line) => {
                 let sign = if line.intercept < 0.0 { '−' } else { '+' };
-                format!("accuracy = {:.3} × {estimator} {sign} {:.3}", line.slope, line.intercept.abs())
+                format!("accuracy = {:.3} × {quality} {sign} {:.3}", line.slope, line.intercept.abs())
             }
         }
     }
 
-    /// The estimate less the true accuracy, in points.
-    fn error(&self, dataset: &DatasetEstimate, estimator: &Estimator) -> String {
-        let Some((estimate, accuracy)) = dataset.estimates[estimator].zip(dataset.accuracy) else {
-            return UNKNOWN.into();
-        };
-        match format!("{:+.1}", 100.0 * (estimate - accuracy)).as_str() {
+    fn figure(&self, dataset: &DatasetEstimate, estimator: &Estimator) -> Option<f64> {
+        *dataset.estimates.get(estimator)?
+    }
+
+    /// The estimate less the true accuracy, in points, where that is a test of the estimator.
+    fn error(&self, dataset: &DatasetEstimate, estimator: &Estimator) -> Option<String> {
+        let error = self.figure(dataset, estimator)? - dataset.accuracy.filter(|_| !dataset.calibrated_on)?;
+        Some(match format!("{:+.1}", 100.0 * error).as_str() {
             "+0.0" | "-0.0" => "0.0".into(),
             points => points.replace('-', "−"),
-        }
+        })
     }
+
+    fn disputed(&self) -> Vec<(&str, &[Recording])> {
+        let lists = self.estimates.datasets.iter().zip(self.report.recordings);
+        lists.filter(|(_, list)| !list.is_empty()).map(|(dataset, list)| (&*dataset.name, &**list)).collect()
+    }
+}
+
+fn span(&[low, high]: &[f64; 2]) -> String {
+    format!("{} to {}", percent(low), percent(high))
 }
 
 fn is_out_of_range(dataset: &DatasetEstimate) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use askama::Template;
-use tutti_methods::{DatasetEstimate, Estimates, Estimator};
+use tutti_methods::{Calibration, CalibrationPoint, DatasetEstimate, Estimates, Estimator};
 
 use crate::axis::Axis;
 use crate::page::{count, letter, percent};
@@ -25,11 +25,15 @@ pub(crate) struct Plot {
 
 impl askama::filters::HtmlSafe for Plot {}
 
+// A mark's styles, as classes of report.css.
+const ACCENT: &str = "accent";
+const MEASURED: &str = "measured";
+const QUIET: &str = "quiet";
+
 /// A dot, or the middle of a bar's top.
 struct Mark {
     at: [f64; 2],
-    /// Whether it is drawn in the accent colour.
-    accent: bool,
+    style: &'static str,
     label: String,
     tooltip: String,
 }
@@ -41,7 +45,7 @@ impl Plot {
             let share = clips as f64 / dataset.clips as f64;
             Mark {
                 at: [dissent as f64, share],
-                accent: dissent < estimates.k,
+                style: if dissent < estimates.k { ACCENT } else { QUIET },
                 // More labels than this would touch.
                 label: if dataset.bins.len() <= 12 && share >= 0.005 {
                     format!("{:.0}", 100.0 * share)
@@ -73,29 +77,34 @@ impl Plot {
 
     /// An estimator's line, the points that it was fitted to, and where the estimated datasets fall on it.
     pub fn calibration(estimates: &Estimates, &estimator: &Estimator) -> Self {
-        let dot = |name: &str, at: [f64; 2], accent, label| {
-            let [quality, accuracy] = at.map(percent);
-            Mark { at, accent, label, tooltip: format!("{name}: {estimator} {quality}, accuracy {accuracy}") }
+        let quality = estimator.quality().unwrap_or(estimator);
+        let dot = |name: &str, at: [f64; 2], style, label| {
+            let [x, y] = at.map(percent);
+            Mark { at, style, label, tooltip: format!("{name}: {quality} {x}, accuracy {y}") }
         };
         let estimated = estimates.datasets.iter().enumerate().filter_map(|(index, dataset)| {
-            let at = [dataset.qualities[&estimator], dataset.estimates[&estimator]?];
-            Some(dot(&format!("{} (estimated)", dataset.name), at, true, letter(index)))
+            let at = [*dataset.qualities.get(&quality)?, (*dataset.estimates.get(&estimator)?)?];
+            Some(dot(&format!("{} (estimated)", dataset.name), at, ACCENT, letter(index)))
         });
-        let measured = estimates.calibration.points.iter().zip(1_usize..).map(|(point, number)| {
-            dot(&point.name, [point.qualities[&estimator], point.accuracy], false, number.to_string())
-        });
-        let dots: Vec<_> = estimated.chain(measured).collect();
+        let known = |point: &CalibrationPoint, style, label| {
+            Some(dot(&point.name, [*point.qualities.get(&quality)?, point.accuracy], style, label))
+        };
+        let Calibration { points, shifted, .. } = &estimates.calibration;
+        let shifted = shifted.iter().filter_map(|point| known(point, QUIET, String::new()));
+        let measured =
+            points.iter().zip(1_usize..).filter_map(|(point, n)| known(point, MEASURED, n.to_string()));
+        let dots: Vec<_> = shifted.chain(estimated).chain(measured).collect();
         let x = Axis::shares(dots.iter().map(|dot| dot.at[0]));
         let curves = Vec::from_iter(estimates.calibration.lines[&estimator].map(|line| {
             // The line bends where it is kept within [0, 1].
             let bends = [0.0, 1.0].map(|accuracy| (accuracy - line.intercept) / line.slope);
-            let bends = bends.into_iter().filter(|quality| (x.low..x.high).contains(quality));
+            let bends = bends.into_iter().filter(|bend| (x.low..x.high).contains(bend));
             [x.low].into_iter().chain(bends).chain([x.high]).map(|q| [q, line.at(q)]).collect::<Vec<_>>()
         }));
         let y = Axis::shares(dots.iter().map(|dot| &dot.at).chain(curves.iter().flatten()).map(|at| at[1]));
         let mut plot = Self {
-            description: format!("Accuracy against {estimator}"),
-            x_title: estimator.to_string(),
+            description: format!("Accuracy against {quality}, with the line of {estimator}"),
+            x_title: quality.to_string(),
             y_title: "Accuracy",
             x,
             y,
@@ -128,16 +137,16 @@ impl Plot {
 
     /// Takes the label off a dot that lies on a labelled one of its kind. Its tooltip still names it.
     fn drop_colliding_labels(&mut self) {
-        let mut taken: Vec<(bool, f64, f64)> = Vec::new();
+        let mut taken: Vec<(&str, f64, f64)> = Vec::new();
         for dot in &mut self.dots {
             let [x, y] = [self.x.place(dot.at[0]), self.y.place(dot.at[1])];
             if taken
                 .iter()
-                .any(|&(accent, u, v)| accent == dot.accent && (u - x).abs() < 4.0 && (v - y).abs() < 6.0)
+                .any(|&(style, u, v)| style == dot.style && (u - x).abs() < 4.0 && (v - y).abs() < 6.0)
             {
                 dot.label.clear();
             } else {
-                taken.push((dot.accent, x, y));
+                taken.push((dot.style, x, y));
             }
         }
     }

@@ -1,8 +1,8 @@
 //! report.html, for ensembles that are simulated. The pages stay in `target/tmp/`, to be looked at.
 
 use tutti_core::Draws;
-use tutti_methods::{Estimates, Tally, estimate};
-use tutti_report::{Report, html};
+use tutti_methods::{Audit, Estimates, Evidence, Tally, Unlike, estimate};
+use tutti_report::{Recording, Report, html};
 
 /// Each member is right on a clip with a chance that falls with the clip's and the dataset's difficulty.
 fn tally(members: usize, classes: usize, difficulty: f32, clips: usize, labelled: usize) -> Tally {
@@ -24,11 +24,15 @@ fn tally(members: usize, classes: usize, difficulty: f32, clips: usize, labelled
 /// Of every three datasets one is labelled, one is not, and one is partly labelled and partly trained on.
 fn estimates(name: &str, members: usize, classes: usize, points: usize, datasets: usize) -> Estimates {
     let named = |kind: &str, n: usize| format!("{}{kind} {n}", if n.is_multiple_of(4) { name } else { "" });
-    let point = |n| (named("validation", n), tally(members, classes, 0.07 + 0.03 * n as f32, 381, 381));
+    let shift = |n| (format!("{name}shift {n}"), tally(members, classes, 0.08 + 0.02 * n as f32, 128, 128));
+    let point = |n| Evidence {
+        shifted: (0..10).map(shift).collect(),
+        ..Evidence::new(named("validation", n), tally(members, classes, 0.07 + 0.03 * n as f32, 381, 381))
+    };
     let dataset = |n: usize| {
         let mut tally = tally(members, classes, 0.11 + 0.05 * n as f32, 1200, [1200, 0, 90][n % 3]);
         (0..[0, 0, 17][n % 3]).for_each(|_| tally.leave_out());
-        (named("songs", n), tally)
+        Evidence { rtq: (n == 1).then_some(0.8), ..Evidence::new(named("songs", n), tally) }
     };
     let classes: Vec<_> = (0..classes).map(|n| named("class", n)).collect();
     estimate(&classes, &Vec::from_iter((0..points).map(point)), &Vec::from_iter((0..datasets).map(dataset)))
@@ -48,6 +52,12 @@ fn page(file: &str, text: &str, estimates: &Estimates, epochs: usize) -> String 
         ensemble,
         estimates,
         losses: &losses,
+        recordings: &[vec![Recording {
+            path: format!("{text}live/07.ogg"),
+            clips: 40,
+            disputed: 31,
+            dissent: 0.27,
+        }]],
         provenance: &provenance,
         notice: Some(&notice),
     });
@@ -62,6 +72,10 @@ fn estimate_range_and_true_accuracy_come_before_any_section() {
     estimates.datasets.iter_mut().for_each(|dataset| (dataset.estimate, dataset.range) = (0.9, [0.85, 0.97]));
     let first = &mut estimates.datasets[0];
     (first.estimate, first.range, first.accuracy) = (0.8712, [0.8, 0.9049], Some(0.7777));
+    estimates.datasets[1].unlike = vec![Unlike::Agreement, Unlike::Sound];
+    let (interval, vote_interval) = ([0.82, 0.93], [0.86, 0.97]);
+    estimates.datasets[2].audit =
+        Some(Audit { clips: 100, unsure: 2, accuracy: 0.885, interval, vote_accuracy: 0.93, vote_interval });
     let page = page("three", "", &estimates, 12);
     let mut rest = page.split("<h2>").next().unwrap();
     for text in [
@@ -75,10 +89,20 @@ fn estimate_range_and_true_accuracy_come_before_any_section() {
         "songs 1",
         "songs 2",
         "17 training clips left out",
+        "82.0% to 93.0%",
         "on 90 clips",
+        "songs 1</bdi></b> is unlike the calibration data: the members agree far less on it, and it sounds",
+        "tutti audit",
+        "100 clips, 2 of them unsure",
     ] {
         rest = rest.split_once(text).unwrap_or_else(|| panic!("{text:?} is missing or out of order")).1;
     }
+    let sections: Vec<_> = page.split("<h2>").skip(1).filter_map(|rest| rest.split('<').next()).collect();
+    assert_eq!(
+        sections.join("; "),
+        "Votes; Calibration; The estimators side by side; Learning curves; The most disputed recordings; \
+         What produced this; Method"
+    );
     // On an axis from 75% to 100%.
     assert!(page.contains(r#"<circle class="accent" cx="48.48%" cy="50%""#));
 }
@@ -123,10 +147,8 @@ fn every_shape_of_ensemble_draws_only_finite_numbers() {
 fn estimator_without_a_line_says_so() {
     let mut split = Tally::new(2, 2);
     split.add(&[0.9, 0.1, 0.3, 0.7], Some(0));
-    let sets = [("split".to_owned(), split)];
+    let sets = [Evidence::new("split", split)];
     let page = page("no-line", "", &estimate(&["a".into(), "b".into()], &sets, &sets).unwrap(), 3);
-    assert!(
-        page.contains("No line: MCQ is 0 on every calibration set.") && page.contains("It comes from EAQ")
-    );
+    assert!(page.contains("No line: accuracy does not rise with MCQ"));
     assert!(!page.contains("NaN"));
 }

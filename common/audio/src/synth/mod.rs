@@ -112,12 +112,12 @@ impl Song {
 }
 
 /// Adds `part` to `mix` at a root-mean-square `level`.
-fn add(mix: &mut [f32], part: &[f32], level: f32) {
+pub(crate) fn add(mix: &mut [f32], part: &[f32], level: f32) {
     let gain = level / rms(part);
     mix.iter_mut().zip(part).for_each(|(sum, sample)| *sum += gain * sample);
 }
 
-fn rms(samples: &[f32]) -> f32 {
+pub(crate) fn rms(samples: &[f32]) -> f32 {
     (samples.iter().map(|sample| sample * sample).sum::<f32>() / samples.len() as f32).sqrt().max(1e-9)
 }
 
@@ -129,7 +129,7 @@ fn sine(phase: f32) -> f32 {
 }
 
 /// The echoes of `dry` in a hall where they take about a second and a half to die: parallel comb filters.
-fn reverberation(dry: &[f32]) -> Vec<f32> {
+pub(crate) fn reverberation(dry: &[f32]) -> Vec<f32> {
     let mut wet = vec![0.0; dry.len()];
     for delay in [475, 593, 659, 701, 823, 907] {
         let (feedback, mut echoes) = (0.001f32.powf(delay as f32 / (1.5 * RATE)), vec![0.0; dry.len()]);

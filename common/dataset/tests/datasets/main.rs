@@ -3,6 +3,7 @@
 
 mod folders;
 mod labels;
+mod predictions;
 mod real;
 mod sets;
 mod shards;

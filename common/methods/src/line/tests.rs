@@ -49,7 +49,7 @@ fn one_set_errors_are_the_papers() {
     let errors = [0, 1].map(|own| {
         let [mcq, rtq] = &paper()[own];
         // With one set, the paper takes RTQ as it is.
-        [(Line::fit(&[mcq[own]]).unwrap(), mcq), (Line { slope: 1.0, intercept: 0.0 }, rtq)]
+        [(Line::fit(&[mcq[own]]).unwrap(), mcq), (Line::fit_rtq(&[rtq[own]]), rtq)]
             .map(|(line, points)| in_points(errors_on_the_rest(line, points, &[points[own]])))
     });
     assert_eq!(errors, [["2.510", "12.602"], ["1.426", "21.708"]]);
@@ -94,6 +94,23 @@ fn line_is_free_only_on_five_spread_sets_that_rise() {
     assert_eq!(fit(&[0.5, 0.6, 0.7, 0.8, 0.9], -0.4).intercept, 0.0);
     assert_eq!(fit(&[0.9, 0.901, 0.902, 0.903, 0.904], 0.4).intercept, 0.0);
     assert_eq!(fit(&[0.5, 0.9, 0.5, 0.9, 0.5, 0.9], 0.4).intercept, 0.0);
+}
+
+#[test]
+fn lines_are_scikit_learns() {
+    let [[mcq, _], _] = paper();
+    let expected: [[f64; 2]; 2] = crate::fixtures::scipy("lines");
+    for (line, [slope, intercept]) in
+        [Line::through([0.0; 2], &mcq), Line::fit(&mcq)].into_iter().zip(expected)
+    {
+        let line = line.unwrap();
+        assert!((line.slope - slope).abs() < 1e-12 && (line.intercept - intercept).abs() < 1e-12, "{line:?}");
+    }
+}
+
+#[test]
+fn equal_qualities_give_no_free_line() {
+    assert_eq!(Line::least_squares(&[[0.1, 0.2], [0.1, 0.5], [0.1, 0.9]]), None);
 }
 
 #[test]

@@ -1,0 +1,79 @@
+//! Running one member over all of a problem's sets, and keeping what it says.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tutti_audio::{SHIFTED_CLIPS, SHIFTS, Spectrogram, SyntheticShift};
+use tutti_core::Draws;
+use tutti_nets::{Engine, Predictor};
+use tutti_store::Member;
+
+use crate::Result;
+use crate::problems::{Clip, Problem, Set};
+
+/// One member's output.
+#[derive(Serialize, Deserialize)]
+pub struct Output {
+    pub classes: Vec<String>,
+    /// The validation set, then its shifted copies.
+    pub validation: Vec<Heard>,
+    pub natural: Vec<Heard>,
+    /// Each shift, on one of the targets.
+    pub synthetic: Vec<Heard>,
+}
+
+/// One member's output on one set.
+#[derive(Serialize, Deserialize)]
+pub struct Heard {
+    pub name: String,
+    pub labels: Vec<u16>,
+    /// `[clip][class]`
+    pub probabilities: Vec<f32>,
+    /// `[clip][EMBEDDING_LEN]`, from the first member only.
+    pub embeddings: Vec<f32>,
+}
+
+/// Writes the output of the member at `path` beside it, unless that is there.
+pub fn member(engine: &Engine, path: &Path, problem: &Problem, first: bool) -> Result<()> {
+    let out = path.with_extension("json");
+    if out.exists() {
+        return Ok(());
+    }
+    let member: Member = tutti_store::unseal(&fs::read(path)?, &"member".into())?;
+    let (predictor, spectrogram) =
+        (Predictor::new(engine, &[member], engine.fastest_precision())?, Spectrogram::new());
+    let hear = |set: &Set, shift: Option<&SyntheticShift>| -> Result<Heard> {
+        let mut clips: Vec<&Clip> = set.clips.iter().collect();
+        if shift.is_some() {
+            Draws::new(0).shuffle(&mut clips);
+            clips.truncate(SHIFTED_CLIPS);
+        }
+        let predicted = predictor.predict(clips.len(), &|index, out| {
+            let (samples, draws) = (&clips[index].samples, Draws::new(0).at(index as u64));
+            match shift {
+                Some(shift) => spectrogram.compute_pcm(&shift.apply(&draws, samples), out),
+                None => spectrogram.compute_pcm(samples, out),
+            }
+        })?;
+        Ok(Heard {
+            name: shift.map_or(set.name.clone(), |shift| format!("{}, {}", set.name, shift.name)),
+            labels: clips.iter().map(|clip| clip.class as u16).collect(),
+            probabilities: predicted.probabilities,
+            embeddings: if first { predicted.embeddings } else { Vec::new() },
+        })
+    };
+    let (shifts, targets) = (|| SHIFTS.iter().map(Some), || problem.targets.iter());
+    let validation = [None].into_iter().chain(shifts()).map(|shift| hear(&problem.validation, shift));
+    let output = Output {
+        classes: problem.classes.clone(),
+        validation: validation.collect::<Result<_>>()?,
+        natural: targets().map(|set| hear(set, None)).collect::<Result<_>>()?,
+        synthetic: targets()
+            .cycle()
+            .zip(shifts())
+            .map(|(set, shift)| hear(set, shift))
+            .collect::<Result<_>>()?,
+    };
+    Ok(fs::write(out, serde_json::to_vec(&output)?)?)
+}
