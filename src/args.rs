@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::RangedI64ValueParser;
 use clap::{Args, Parser, Subcommand};
 use tutti_coordinator::job::MAX_MEMBERS;
 use tutti_core::Name;
@@ -9,6 +10,9 @@ use tutti_core::Name;
 const DATASET_HELP: &str = "A DATASET is a stored name, a path, or NAME=PATH. A path is a folder of audio \
     (unlabelled, or labelled by class subfolders or .lab files), a CSV of path,label[,start,end,group], or one \
     audio file.";
+
+/// How often the paper repeats RTQ, and each point of its retraining.
+pub const PAPER_TRIALS: u32 = 10;
 
 /// Tells how accurate an audio classifier is on data that nobody has labelled, and which clips to label next.
 #[derive(Parser)]
@@ -60,15 +64,10 @@ pub enum Command {
     },
     /// Estimate an ensemble's accuracy on datasets
     #[command(after_help = DATASET_HELP)]
-    Estimate {
-        /// The ensemble
-        name: Name,
-        /// The datasets
-        #[arg(required = true, value_name = "DATASET")]
-        datasets: Vec<String>,
-        #[command(flatten)]
-        detach: Detach,
-    },
+    Estimate(Estimate),
+    /// Write an ensemble's report as one HTML file
+    #[command(after_help = DATASET_HELP)]
+    Report(Report),
     /// Write each clip's class, votes and probability as CSV
     #[command(after_help = DATASET_HELP)]
     Predict(Listing),
@@ -80,6 +79,17 @@ pub enum Command {
         #[command(flatten)]
         queue: Queue,
     },
+    /// Write a random sample to label, after which `estimate` gives a true confidence interval
+    #[command(after_help = DATASET_HELP)]
+    Audit {
+        #[command(flatten)]
+        listing: Listing,
+        /// The clips in the sample [default: as last drawn, or 100]
+        #[arg(short = 'n', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+        size: Option<u32>,
+    },
+    /// Run the paper's experiments on your datasets, and write their tables and figures
+    Study(Study),
     /// Add, inspect and label datasets
     #[command(subcommand)]
     Dataset(DatasetCommand),
@@ -111,7 +121,7 @@ pub struct Run {
     #[arg(long)]
     pub name: Option<Name>,
     /// Use this ensemble in place of training one
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["train", "name", "Training"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["train", "name", "validation", "Recipe"])]
     pub ensemble: Option<Name>,
     /// The datasets to estimate
     #[arg(long, value_name = "DATASET", num_args = 1.., required_unless_present = "train")]
@@ -124,7 +134,97 @@ pub struct Run {
     #[command(flatten)]
     pub queue: Queue,
     #[command(flatten)]
+    pub rtq: Rtq,
+    /// Exit with 3 if an estimate is under this share, such as 0.85
+    #[arg(long, value_name = "SHARE", value_parser = share, requires = "estimate", conflicts_with = "detach")]
+    pub fail_below: Option<f64>,
+    #[command(flatten)]
     pub detach: Detach,
+}
+
+#[derive(Args)]
+pub struct Estimate {
+    /// The ensemble
+    #[arg(required_unless_present = "predictions")]
+    pub name: Option<Name>,
+    /// The datasets
+    #[arg(required_unless_present = "predictions", value_name = "DATASET")]
+    pub datasets: Vec<String>,
+    /// Estimate any other ensemble, from CSV or Parquet with the columns clip, member and one for each class
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "calibration")]
+    #[arg(conflicts_with_all = ["name", "datasets", "rtq", "rtq_trials", "detach"])]
+    pub predictions: Vec<PathBuf>,
+    /// That ensemble's predictions on labelled data, with a column label too
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "predictions", conflicts_with = "name")]
+    pub calibration: Vec<PathBuf>,
+    #[command(flatten)]
+    pub rtq: Rtq,
+    /// Exit with 3 if an estimate is under this share, such as 0.85
+    #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with = "detach")]
+    pub fail_below: Option<f64>,
+    #[command(flatten)]
+    pub detach: Detach,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The ensemble
+    pub name: Name,
+    /// The datasets to estimate [default: those that it has been estimated on]
+    #[arg(value_name = "DATASET")]
+    pub datasets: Vec<String>,
+    /// The file or object to write
+    #[arg(long, value_name = "FILE", default_value = "report.html")]
+    pub out: String,
+    #[command(flatten)]
+    pub rtq: Rtq,
+}
+
+#[derive(Args)]
+pub struct Study {
+    /// The study's datasets and experiments, in TOML
+    pub file: PathBuf,
+    /// The folder that its paths start from [default: the file's]
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// The folder or bucket prefix for the results [default: results/NAME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<String>,
+    #[command(flatten)]
+    pub recipe: Recipe,
+    /// Trials of RTQ and of retraining, in place of the file's
+    #[arg(long, value_name = "N", value_parser = networks())]
+    pub trials: Option<u32>,
+    #[command(flatten)]
+    pub detach: Detach,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Rtq {
+    /// Measure RTQ too, which trains new networks on each dataset
+    #[arg(long)]
+    rtq: bool,
+    /// The same, with this many networks for each [default: 10]
+    #[arg(long, value_name = "N", value_parser = networks())]
+    rtq_trials: Option<u32>,
+}
+
+impl Rtq {
+    /// None, unless RTQ was asked for.
+    pub fn trials(self) -> u32 {
+        self.rtq_trials.unwrap_or(if self.rtq { PAPER_TRIALS } else { 0 })
+    }
+}
+
+fn networks() -> RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS))
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .strip_suffix('%')
+        .map_or_else(|| text.parse(), |percent| percent.parse().map(|p: f64| p / 100.0));
+    number.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("write it as 0.85 or as 85%")
 }
 
 #[derive(Args, Default)]
@@ -132,8 +232,14 @@ pub struct Training {
     /// A labelled dataset to calibrate on [default: recordings held out of the training set]
     #[arg(long, value_name = "DATASET")]
     pub validation: Option<String>,
+    #[command(flatten)]
+    pub recipe: Recipe,
+}
+
+#[derive(Args, Default)]
+pub struct Recipe {
     /// Networks in the ensemble [default: 21]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS)))]
+    #[arg(long, value_name = "N", value_parser = networks())]
     pub members: Option<u32>,
     /// Passes over the training set [default: 200]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -199,9 +305,9 @@ pub enum DatasetCommand {
         /// The dataset
         name: Name,
     },
-    /// Take in the labels of a filled-in queue
+    /// Take in the labels of a filled-in queue or audit
     ImportLabels {
-        /// The dataset that was queued
+        /// The dataset that was queued or audited
         dataset: String,
         /// A CSV with the columns clip and label
         file: PathBuf,
@@ -321,7 +427,7 @@ impl Cli {
         take!(self.global => store, join, join_file, device, precision, priority, log, log_format);
         match &self.command {
             Command::Run(Run { training, .. }) | Command::Train { training, .. } => {
-                take!(training => members, epochs, batch, seed);
+                take!(training.recipe => members, epochs, batch, seed);
             }
             Command::Coordinator(serve) => take!(serve => listen, advertise, certificate, key),
             _ => {}

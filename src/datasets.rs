@@ -138,8 +138,8 @@ pub async fn update(
             (Some(digest), _) => Some(session.store.get(digest).await?),
             // Only its labels are sure to be there still.
             (None, Some(removed)) => {
-                let Dataset { imported, .. } = session.store.get(parse(&removed.digest)?).await?;
-                Some(Dataset { imported, ..Dataset::default() })
+                let Dataset { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;
+                Some(Dataset { imported, audits, ..Dataset::default() })
             }
             (None, None) => None,
         };

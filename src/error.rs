@@ -18,6 +18,9 @@ pub enum Error {
     /// Anything else.
     #[error("{0}")]
     Failure(String),
+    /// An estimate is under `--fail-below`.
+    #[error("{0}")]
+    Below(String),
     /// A worker was told to stop, and handed back its leases.
     #[error("drained")]
     Drained,
@@ -40,6 +43,7 @@ impl Error {
         match self {
             Self::Mistake(_) => 2,
             Self::Failure(_) => 1,
+            Self::Below(_) => 3,
             Self::Drained => 75,
         }
     }

@@ -27,6 +27,22 @@ impl Folder {
         Ok(folder)
     }
 
+    /// The folder of the file or object `out`, and its name there.
+    pub async fn of_file(settings: &Settings, out: &str) -> Result<(Self, String)> {
+        let path = Path::new(out);
+        let name = path.file_name().filter(|_| !path.is_dir() && !out.ends_with('/'));
+        let name =
+            name.ok_or_else(|| Error::mistake(format!("{out} is a folder, and --out needs a file")))?;
+        let folder = path.parent().and_then(Path::to_str).filter(|folder| !folder.is_empty()).unwrap_or(".");
+        // A file that is there, such as /dev/null, may be writable though its folder is not.
+        let folder = if path.exists() {
+            Self::open_unchecked(settings, folder)
+        } else {
+            Self::open(settings, folder).await
+        };
+        Ok((folder?, name.to_string_lossy().into_owned()))
+    }
+
     fn open_unchecked(settings: &Settings, text: &str) -> Result<Self> {
         let location: Location = text.parse()?;
         Ok(Self { backend: location.open(settings.instance_credentials)?, location })
@@ -99,18 +115,7 @@ impl Sheet {
             let refusal = Error::mistake("the table is CSV, so with --json it needs --out FILE");
             return if settings.json { Err(refusal) } else { Ok(Self(None)) };
         };
-        let path = Path::new(out);
-        let name = path.file_name().filter(|_| !path.is_dir() && !out.ends_with('/'));
-        let name =
-            name.ok_or_else(|| Error::mistake(format!("{out} is a folder, and --out needs a file")))?;
-        let folder = path.parent().and_then(Path::to_str).filter(|folder| !folder.is_empty()).unwrap_or(".");
-        // A file that is there, such as /dev/null, may be writable though its folder is not.
-        let folder = if path.exists() {
-            Folder::open_unchecked(settings, folder)
-        } else {
-            Folder::open(settings, folder).await
-        };
-        Ok(Self(Some((folder?, name.to_string_lossy().into_owned()))))
+        Ok(Self(Some(Folder::of_file(settings, out).await?)))
     }
 
     pub async fn write(&self, settings: &Settings, csv: Vec<u8>, clips: usize) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::sync::LazyLock;
 
-use comfy_table::Table;
+use comfy_table::{Row, Table};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use tutti_core::settings::Settings;
@@ -42,7 +42,7 @@ pub fn result(settings: &Settings, json: &Value, text: &str) -> Result<()> {
 }
 
 /// Aligned columns under a heading.
-pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table(heading: impl Into<Row>, rows: impl IntoIterator<Item: Into<Row>>) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(heading).add_rows(rows);
     table.column_iter_mut().for_each(|column| {

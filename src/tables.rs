@@ -2,13 +2,12 @@
 
 use std::cell::OnceCell;
 
-use futures::TryStreamExt;
 use tracing::info;
 use tutti_core::CLIP_SAMPLES;
 use tutti_methods::Vote;
-use tutti_proto::{digests, parse, required, v1};
+use tutti_proto::{parse, required, v1};
 use tutti_report::ClipRow;
-use tutti_store::{Dataset, Predictions, Store};
+use tutti_store::{Dataset, Store, Votes};
 
 use crate::args::Queue;
 use crate::error::{Error, Result};
@@ -49,18 +48,16 @@ impl<'a> Rows<'a> {
 pub struct Voted {
     pub name: String,
     pub dataset: Dataset,
-    votes: Vec<Vote>,
+    pub votes: Vec<Vote>,
 }
 
 impl Voted {
     pub async fn read(store: &Store, predicted: &v1::Predicted) -> Result<Self> {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let dataset: Dataset = store.get(parse(&version.digest)?).await?;
-        let mut votes = Vec::with_capacity(dataset.clips.len());
-        let mut parts = store.get_each::<Predictions>(&digests(&predicted.predictions)?);
-        while let Some(part) = parts.try_next().await? {
-            votes.extend(part.clips().map(|probabilities| Vote::of(probabilities, part.classes)));
-        }
+        let (dataset, Votes(votes)) = tokio::try_join!(
+            store.get::<Dataset>(parse(&version.digest)?),
+            store.get(parse(&predicted.votes)?)
+        )?;
         if votes.len() != dataset.clips.len() {
             return Err(Error::failure(format!(
                 "the predictions for {} are not one for each clip",
@@ -79,13 +76,18 @@ impl Voted {
 
     /// The queue as CSV, and its number of clips.
     pub fn queue(&self, classes: &[String], queue: Queue) -> Result<(Vec<u8>, usize)> {
-        let wanted =
-            |&(index, _): &(usize, Vote)| queue.include_labelled || self.dataset.clips[index].label.is_none();
+        // A queue shows the vote, and its labels are trained on, so it leaves an audit's clips alone.
+        let (dataset, drawn) = (&self.dataset, self.dataset.audits.drawn());
+        let wanted = |&(index, _): &(usize, Vote)| {
+            let clip = &dataset.clips[index];
+            (queue.include_labelled || clip.label.is_none())
+                && (drawn.is_empty() || !drawn.contains(&dataset.id(clip)))
+        };
         let chosen =
             tutti_methods::queue(self.votes.iter().copied().enumerate().filter(wanted), queue.length);
         if chosen.is_empty() && queue.length > 0 {
             info!(
-                "{}: every clip has a label, so the queue is empty; --include-labelled queues them too",
+                "{}: every clip has a label or is in an audit, so the queue is empty; --include-labelled queues the former",
                 self.name
             );
         }

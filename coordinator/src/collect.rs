@@ -19,7 +19,7 @@ use tutti_proto::v1;
 use tutti_store::{Backend, Dataset, OBJECTS, Store, TrainingSet, key};
 
 use crate::error::store_status;
-use crate::job::{Ensemble, JobId, Members, Training};
+use crate::job::{Ensemble, JobId, Members, Training, Work};
 use crate::ledger::{End, Event, Job, Ledger};
 use crate::plan;
 use crate::scheduler::Time;
@@ -214,13 +214,22 @@ impl Roots {
         match (&job.end, outcome) {
             (Some(End::Cancelled), _) => return None,
             (Some(End::Finished), Ok(outcome)) => {
-                ledger.ensembles.values().find(|named| named.members == outcome.ensemble.members)?;
+                let made =
+                    |named: &&Ensemble| outcome.runs.iter().any(|run| run.ensemble.members == named.members);
+                ledger.ensembles.values().find(made)?;
             }
             _ => {
-                self.datasets.extend(job.spec.inputs.iter().map(|input| input.dataset.digest));
-                match &job.spec.members {
-                    Members::Train(training, _) => self.add_training(training),
-                    Members::Of(ensemble) => self.add_ensemble(ensemble),
+                for run in job.spec.runs() {
+                    self.datasets.extend(run.inputs.iter().map(|input| input.dataset.digest));
+                    self.training_sets.extend(run.inputs.iter().filter_map(|input| Some(input.shifted?.0)));
+                    match &run.members {
+                        Members::Train(training, _) => self.add_training(training),
+                        Members::Of(ensemble) => self.add_ensemble(ensemble),
+                    }
+                }
+                if let Work::Study(study) = &job.spec.work {
+                    let experiments = study.arms.iter().flat_map(|arm| &arm.retraining);
+                    self.training_sets.extend(experiments.map(|experiment| experiment.test.0));
                 }
             }
         }
@@ -232,7 +241,7 @@ impl Roots {
         self.leaves.extend(&ensemble.members);
         for set in &ensemble.calibration {
             self.datasets.insert(set.dataset.digest);
-            self.leaves.insert(set.tally);
+            self.leaves.extend(set.shifted.iter().map(|&(_, tally)| tally).chain([set.tally]));
         }
     }
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tutti_core::{Digest, Name, ParseError, Precision, Recipe};
+use tutti_methods::study::Role;
 use tutti_store::Format;
 
 /// The most members in an ensemble.
@@ -81,21 +82,40 @@ pub struct Tallied {
     pub dataset: Version,
     /// The stored tally.
     pub tally: Digest,
+    /// For a calibration set, the name of each synthetic shift, and the stored tally under it.
+    pub shifted: Vec<(String, Digest)>,
 }
 
 /// A job, with every name that it was given pinned to content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobSpec {
+    /// What it does.
+    pub work: Work,
+    /// What its tasks compute in.
+    pub precision: Precision,
+    /// The version of the kernels that its tasks need.
+    pub numerics: u32,
+}
+
+/// The kinds of job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "most jobs are runs")]
+pub enum Work {
+    /// One ensemble over some datasets.
+    Run(Run),
+    /// The paper's experiments.
+    Study(Study),
+}
+
+/// One ensemble over some datasets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
     /// The name of the ensemble that it makes or uses.
     pub ensemble: Name,
     /// Where that ensemble's members come from.
     pub members: Members,
     /// The datasets that they run over.
     pub inputs: Vec<Input>,
-    /// What its tasks compute in.
-    pub precision: Precision,
-    /// The version of the kernels that its tasks need.
-    pub numerics: u32,
 }
 
 /// Where a job's members come from.
@@ -116,6 +136,28 @@ pub struct Input {
     pub dataset: Version,
     /// Its parts, each with its number of clips.
     pub parts: Vec<(Digest, u32)>,
+    /// Set to measure its RTQ.
+    pub rtq: Option<Rtq>,
+    /// The stored clips to put through the synthetic shifts, and their number.
+    pub shifted: Option<(Digest, u64)>,
+    /// The index of its audit's draw, if that has answers and speaks of this ensemble.
+    pub audit: Option<u32>,
+}
+
+impl Input {
+    /// A dataset on which nothing is measured but what its purpose needs.
+    pub fn new(purpose: Purpose, dataset: Version, parts: Vec<(Digest, u32)>) -> Self {
+        Self { purpose, dataset, parts, rtq: None, shifted: None, audit: None }
+    }
+}
+
+/// How a dataset's RTQ is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rtq {
+    /// The networks to train on it.
+    pub trials: u32,
+    /// Its clips that the ensemble did not train on, which are those that they train on.
+    pub clips: u64,
 }
 
 /// Why a job runs its members over a dataset.
@@ -127,6 +169,56 @@ pub enum Purpose {
     Estimate,
     /// For the predictions alone. Its labels are not looked at.
     Predict,
+    /// Only for what is measured besides: the RTQ of a set that is calibrated on already, or a study's figures.
+    Measure,
+}
+
+/// The paper's experiments, on the user's datasets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Study {
+    /// For people.
+    pub name: Name,
+    /// One for each ensemble.
+    pub arms: Vec<Arm>,
+}
+
+/// One ensemble's share of a study.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arm {
+    /// Trains it, and runs it over every split.
+    pub run: Run,
+    /// The study's datasets.
+    pub datasets: Vec<Splits>,
+    /// Its experiments of queue against random.
+    pub retraining: Vec<Retraining>,
+}
+
+/// A dataset of a study, as indices into the inputs of an arm's run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Splits {
+    /// Its name in the study.
+    pub name: String,
+    /// What it is to this arm's ensemble.
+    pub role: Role,
+    /// Its test split.
+    pub test: usize,
+    /// Its training split, if that helps to choose k and the number of members.
+    pub train: Option<usize>,
+}
+
+/// An experiment that adds labels from a queue, and as many at random.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retraining {
+    /// The name in the study of the dataset that they come from.
+    pub dataset: String,
+    /// The clips to choose among, as an index into the run's inputs.
+    pub pool: usize,
+    /// The stored clips to score on, and their number.
+    pub test: (Digest, u64),
+    /// The numbers of labels to add, rising.
+    pub labels: Vec<u32>,
+    /// The networks to train for each number and each strategy.
+    pub trials: u32,
 }
 
 impl Format for JobSpec {
@@ -139,6 +231,24 @@ impl JobSpec {
         Digest::of(&tutti_store::seal(self)).short().parse().expect("twelve hex digits fit an id")
     }
 
+    /// One for each ensemble that it makes or uses.
+    pub fn runs(&self) -> Vec<&Run> {
+        match &self.work {
+            Work::Run(run) => vec![run],
+            Work::Study(study) => study.arms.iter().map(|arm| &arm.run).collect(),
+        }
+    }
+
+    /// What it does, in words.
+    pub fn title(&self) -> String {
+        match &self.work {
+            Work::Run(run) => run.title(),
+            Work::Study(study) => format!("study {}", study.name),
+        }
+    }
+}
+
+impl Run {
     /// What its members were, or will be, trained on.
     pub fn training(&self) -> &Training {
         match &self.members {
@@ -147,8 +257,7 @@ impl JobSpec {
         }
     }
 
-    /// What it does, in words.
-    pub fn title(&self) -> String {
+    fn title(&self) -> String {
         let names = |purpose| {
             let inputs = self.inputs.iter().filter(|input| input.purpose == purpose);
             inputs.map(|input| input.dataset.name.as_str()).collect::<Vec<_>>().join(", ")

@@ -19,4 +19,5 @@ mod shell;
 
 pub use error::Error;
 pub use identity::Identity;
+pub use resolve::check_study;
 pub use server::{Coordinator, Options, Replayed, Role};

@@ -3,7 +3,9 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tutti_core::{Digest, LeaseId, MemberSpec, ParseError, Precision, Recipe, Task, TaskKey};
+use tutti_core::{
+    Digest, Labels, LeaseId, MemberSpec, ParseError, Precision, Recipe, Strategy, Task, TaskKey,
+};
 
 use crate::v1;
 
@@ -117,6 +119,46 @@ impl TryFrom<v1::LeaseRef> for LeaseId {
     }
 }
 
+impl From<Labels> for v1::label::Labels {
+    fn from(labels: Labels) -> Self {
+        match labels {
+            Labels::Guesses { member } => Self::Guesses(member),
+            Labels::Answers { strategy, clips, seed } => {
+                let strategy = match strategy {
+                    Strategy::Bins => v1::Strategy::Bins,
+                    Strategy::Random => v1::Strategy::Random,
+                };
+                Self::Answers(v1::Answers { strategy: strategy.into(), clips, seed })
+            }
+        }
+    }
+}
+
+impl From<v1::label::Labels> for Labels {
+    fn from(labels: v1::label::Labels) -> Self {
+        match labels {
+            v1::label::Labels::Guesses(member) => Self::Guesses { member },
+            v1::label::Labels::Answers(answers) => {
+                let strategy = match answers.strategy() {
+                    v1::Strategy::Bins => Strategy::Bins,
+                    v1::Strategy::Random => Strategy::Random,
+                };
+                Self::Answers { strategy, clips: answers.clips, seed: answers.seed }
+            }
+        }
+    }
+}
+
+impl v1::Counting {
+    fn new(training: &Digest, dataset: &Digest, predictions: &[Digest]) -> Self {
+        Self { training: training.to_string(), dataset: dataset.to_string(), predictions: texts(predictions) }
+    }
+
+    fn read(&self) -> Result<(Digest, Digest, Vec<Digest>), Malformed> {
+        Ok((parse(&self.training)?, parse(&self.dataset)?, digests(&self.predictions)?))
+    }
+}
+
 impl From<&Task> for v1::lease::Task {
     fn from(task: &Task) -> Self {
         match task {
@@ -130,10 +172,31 @@ impl From<&Task> for v1::lease::Task {
                 part: part.to_string(),
                 precision: v1::Precision::field(*precision),
             }),
-            Task::Tally { training, dataset, predictions } => Self::Tally(v1::Tally {
-                training: training.to_string(),
-                dataset: dataset.to_string(),
-                predictions: texts(predictions),
+            Task::Tally { training, dataset, predictions } => {
+                Self::Tally(v1::Counting::new(training, dataset, predictions))
+            }
+            Task::Shift { members, set, shift, precision } => Self::Shift(v1::Shift {
+                members: texts(members),
+                set: set.to_string(),
+                shift: shift.clone(),
+                precision: v1::Precision::field(*precision),
+            }),
+            Task::Audit { training, dataset, predictions, draw } => Self::Audit(v1::Audit {
+                of: Some(v1::Counting::new(training, dataset, predictions)),
+                draw: *draw,
+            }),
+            Task::Vote { predictions } => Self::Vote(v1::Vote { predictions: texts(predictions) }),
+            Task::Sweep { training, dataset, predictions } => {
+                Self::Sweep(v1::Counting::new(training, dataset, predictions))
+            }
+            Task::Label { training, dataset, predictions, labels } => Self::Label(v1::Label {
+                of: Some(v1::Counting::new(training, dataset, predictions)),
+                labels: Some((*labels).into()),
+            }),
+            Task::Score { member, set, precision } => Self::Score(v1::Score {
+                member: member.to_string(),
+                set: set.to_string(),
+                precision: v1::Precision::field(*precision),
             }),
         }
     }
@@ -156,10 +219,38 @@ impl TryFrom<v1::lease::Task> for Task {
                 part: parse(&infer.part)?,
                 precision: required(infer.precision().fixed(), "precision")?,
             },
-            v1::lease::Task::Tally(tally) => Self::Tally {
-                training: parse(&tally.training)?,
-                dataset: parse(&tally.dataset)?,
-                predictions: digests(&tally.predictions)?,
+            v1::lease::Task::Tally(tally) => {
+                let (training, dataset, predictions) = tally.read()?;
+                Self::Tally { training, dataset, predictions }
+            }
+            v1::lease::Task::Shift(shift) => Self::Shift {
+                members: digests(&shift.members)?.into(),
+                set: parse(&shift.set)?,
+                precision: required(shift.precision().fixed(), "precision")?,
+                shift: shift.shift,
+            },
+            v1::lease::Task::Audit(audit) => {
+                let (training, dataset, predictions) = required(audit.of, "of")?.read()?;
+                Self::Audit { training, dataset, predictions, draw: audit.draw }
+            }
+            v1::lease::Task::Vote(vote) => Self::Vote { predictions: digests(&vote.predictions)? },
+            v1::lease::Task::Sweep(sweep) => {
+                let (training, dataset, predictions) = sweep.read()?;
+                Self::Sweep { training, dataset, predictions }
+            }
+            v1::lease::Task::Label(label) => {
+                let (training, dataset, predictions) = required(label.of, "of")?.read()?;
+                Self::Label {
+                    training,
+                    dataset,
+                    predictions,
+                    labels: required(label.labels, "labels")?.into(),
+                }
+            }
+            v1::lease::Task::Score(score) => Self::Score {
+                member: parse(&score.member)?,
+                set: parse(&score.set)?,
+                precision: required(score.precision().fixed(), "precision")?,
             },
         })
     }

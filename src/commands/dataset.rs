@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tutti_core::{Name, seconds};
+use tutti_dataset::UNSURE;
 use tutti_proto::parse;
 use tutti_store::{Dataset, Origin};
 
@@ -69,6 +70,7 @@ fn summary(name: &str, dataset: &Dataset) -> Value {
         "files": dataset.files.len(),
         "seconds": duration(dataset),
         "classes": classes(dataset),
+        "audited": dataset.audits.answered().len(),
         "skipped": dataset.skipped,
     })
 }
@@ -80,6 +82,10 @@ fn show(session: &Session, name: &Name, dataset: &Dataset) -> Result<()> {
     let unlabelled = ("(no label)", dataset.clips.iter().filter(|clip| clip.label.is_none()).count());
     let rows = classes(dataset).into_iter().chain([unlabelled].into_iter().filter(|&(_, clips)| clips > 0));
     text += &table(["class", "clips"], rows.map(|(class, clips)| [class.into(), clips.to_string()]));
+    if !dataset.audits.draws.is_empty() {
+        let (answered, drawn) = (dataset.audits.answered().len(), dataset.audits.drawn().len());
+        text += &format!("\n{answered} of the {} drawn for audits are answered\n", count(drawn, "clip"));
+    }
     if !dataset.skipped.is_empty() {
         let rows = dataset.skipped.iter().map(|skipped| [skipped.path.clone(), skipped.reason.clone()]);
         text += &format!("\n{}", table([&format!("{} skipped", dataset.skipped.len()), "reason"], rows));
@@ -129,14 +135,21 @@ async fn export_labels(session: &mut Session, name: &Name, out: Option<&str>) ->
     let dataset = read(session, name).await?;
     let sheet = Sheet::open(&session.settings, out).await?;
     let (rows, mut csv) = (Rows::new(&dataset), Vec::new());
-    let labelled = rows.in_order().into_iter().filter_map(|index| {
-        let label = dataset.clips[index].label?;
-        let origin = match label.origin {
-            Origin::Source => "source",
-            Origin::Queue => "queue",
-        };
-        Some((rows.row(index), dataset.classes[usize::from(label.class)].as_str(), origin))
-    });
+    let audited = dataset.audits.answered();
+    let labels_of = |index: usize| {
+        let clip = &dataset.clips[index];
+        let own = clip.label.map(|label| {
+            let origin = match label.origin {
+                Origin::Source => "source",
+                Origin::Queue => "queue",
+            };
+            (index, dataset.classes[usize::from(label.class)].as_str(), origin)
+        });
+        own.into_iter()
+            .chain(audited.get(&dataset.id(clip)).map(|class| (index, class.unwrap_or(UNSURE), "audit")))
+    };
+    let labels: Vec<_> = rows.in_order().into_iter().flat_map(labels_of).collect();
+    let labelled = labels.iter().map(|&(index, class, origin)| (rows.row(index), class, origin));
     tutti_report::write_labels(&mut csv, labelled).map_err(Error::failure)?;
-    sheet.write(&session.settings, csv, classes(&dataset).values().sum()).await
+    sheet.write(&session.settings, csv, labels.len()).await
 }

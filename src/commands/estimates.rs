@@ -1,11 +1,16 @@
-//! A job's estimates, for the terminal.
+//! Estimates, for the terminal.
+
+use std::collections::BTreeSet;
 
 use tutti_core::settings::Settings;
-use tutti_methods::{Estimates, Estimator};
+use tutti_methods::{DatasetEstimate, Estimates, Estimator};
 use tutti_proto::v1;
 
 use crate::error::{Error, Result};
 use crate::print::{self, count, table};
+
+/// The most classes that a dataset's mix names.
+const CLASSES_SHOWN: usize = 4;
 
 pub fn of(result: &v1::JobResult) -> Result<Estimates> {
     serde_json::from_str(&result.estimates_json)
@@ -17,73 +22,129 @@ pub fn show(settings: &Settings, result: &v1::JobResult, footer: &str) -> Result
     let name = result.ensemble.as_ref().map_or("", |ensemble| &ensemble.name);
     let text = match settings.json {
         true => result.estimates_json.clone(),
-        false => format!("{}\n{footer}", describe(name, &of(result)?)),
+        false => format!("{}\n{footer}", describe(Some(name), &of(result)?)),
     };
     print::to_stdout(format!("{}\n", text.trim_end()).as_bytes())
 }
 
-fn describe(name: &str, estimates: &Estimates) -> String {
-    let mut text = format!(
-        "{name}: {}, classes {}\n\n",
-        count(estimates.members, "member"),
-        estimates.classes.join(", ")
-    );
+/// [`show`], for an ensemble that is not Tutti's.
+pub fn show_foreign(settings: &Settings, estimates: &Estimates) -> Result<()> {
+    let json = serde_json::to_value(estimates).map_err(Error::failure)?;
+    print::result(settings, &json, &describe(None, estimates))
+}
+
+/// Fails if an estimate is under `least`.
+pub fn check(estimates: &Estimates, least: Option<f64>) -> Result<()> {
+    let Some(least) = least else { return Ok(()) };
+    let under = estimates.datasets.iter().filter(|dataset| dataset.estimate < least);
+    let under: Vec<_> = under.map(|dataset| format!("{} at {:.4}", dataset.name, dataset.estimate)).collect();
+    match under.is_empty() {
+        true => Ok(()),
+        false => Err(Error::Below(format!("estimated under {least}: {}", under.join(", ")))),
+    }
+}
+
+fn describe(name: Option<&str>, estimates: &Estimates) -> String {
+    let (members, classes) = (count(estimates.members, "member"), estimates.classes.join(", "));
+    let mut text = format!("{}: {members}, classes {classes}\n\n", name.unwrap_or("the ensemble"));
+    let points = estimates.calibration.points.iter().map(|point| {
+        let [accuracy, vote, baseline] = [point.accuracy, point.vote_accuracy, point.baseline].map(percent);
+        let [mcq, eaq] =
+            [Estimator::Mcq, Estimator::Eaq].map(|quality| format!("{:.3}", point.qualities[&quality]));
+        [point.name.clone(), point.clips.to_string(), accuracy, vote, baseline, mcq, eaq]
+    });
     text += &table(
-        ["calibrated on", "clips", "accuracy", "vote accuracy", "MCQ", "EAQ"],
-        estimates.calibration.points.iter().map(|point| {
-            let [mcq, eaq] = [Estimator::Mcq, Estimator::Eaq]
-                .map(|estimator| format!("{:.3}", point.qualities[&estimator]));
-            [
-                point.name.clone(),
-                point.clips.to_string(),
-                percent(point.accuracy),
-                percent(point.vote_accuracy),
-                mcq,
-                eaq,
-            ]
-        }),
+        ["calibrated on", "clips", "accuracy", "vote accuracy", "commonest label", "MCQ", "EAQ"],
+        points,
     );
     if estimates.datasets.is_empty() {
         return text;
     }
-    let known = |share: Option<f64>| share.map_or_else(|| "-".into(), percent);
-    text += "\n";
-    text += &table(
-        ["dataset", "clips", "estimate", "true accuracy", "range", "by MCQ", "by EAQ"],
-        estimates.datasets.iter().map(|dataset| {
-            let range = dataset.range.map(percent).join(" to ");
-            let [mcq, eaq] =
-                [Estimator::Mcq, Estimator::Eaq].map(|estimator| known(dataset.estimates[&estimator]));
-            [
-                dataset.name.clone(),
-                dataset.clips.to_string(),
-                percent(dataset.estimate),
-                match dataset.labelled {
-                    some if 0 < some && some < dataset.clips => {
-                        format!("{} of {some}", known(dataset.accuracy))
-                    }
-                    _ => known(dataset.accuracy),
-                },
-                range,
-                mcq,
-                eaq,
-            ]
-        }),
-    );
-    for dataset in estimates.datasets.iter().filter(|dataset| dataset.trained_on > 0) {
-        text += &format!(
-            "{}: left out {} that the ensemble trained on\n",
-            dataset.name,
-            count(dataset.trained_on as usize, "clip")
-        );
-    }
-    for dataset in estimates.datasets.iter().filter(|dataset| dataset.calibrated_on) {
-        text += &format!(
-            "{}: the ensemble is calibrated on it, so its estimate rests on its labels\n",
-            dataset.name
-        );
+
+    let headline = |dataset: &DatasetEstimate| {
+        let truth = match dataset.labelled {
+            some if 0 < some && some < dataset.clips => format!("{} of {some}", known(dataset.accuracy)),
+            _ => known(dataset.accuracy),
+        };
+        let [estimate, vote] = [dataset.estimate, dataset.vote_estimate].map(percent);
+        let mix = class_mix(&estimates.classes, &dataset.class_mix);
+        [dataset.name.clone(), dataset.clips.to_string(), estimate, span(dataset.range), truth, vote, mix]
+    };
+    let heading =
+        ["dataset", "clips", "estimate", "range", "true accuracy", "vote estimate", "estimated class mix"];
+    text += &format!("\n{}", table(heading, estimates.datasets.iter().map(headline)));
+
+    let mut others: BTreeSet<_> =
+        estimates.datasets.iter().flat_map(|dataset| dataset.estimates.keys()).collect();
+    others.remove(&estimates.estimator);
+    let heading =
+        Vec::from_iter(["by others".into()].into_iter().chain(others.iter().map(ToString::to_string)));
+    let by_others = |dataset: &DatasetEstimate| {
+        let figures = others.iter().map(|other| known(dataset.estimates.get(other).copied().flatten()));
+        Vec::from_iter([dataset.name.clone()].into_iter().chain(figures))
+    };
+    text += &format!("\n{}\n", table(heading, estimates.datasets.iter().map(by_others)));
+    for dataset in &estimates.datasets {
+        text.extend(remarks(name, dataset).iter().map(|remark| format!("{}: {remark}\n", dataset.name)));
     }
     text
+}
+
+/// What a reader must know of a dataset's estimate.
+fn remarks(ensemble: Option<&str>, dataset: &DatasetEstimate) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let Some(audit) = &dataset.audit {
+        remarks.push(format!(
+            "its audit of {} finds {}, with 95% confidence {}; for the vote, {} and {}",
+            count(audit.clips as usize, "clip"),
+            percent(audit.accuracy),
+            span(audit.interval),
+            percent(audit.vote_accuracy),
+            span(audit.vote_interval),
+        ));
+        if audit.unsure > 0 {
+            remarks.push(format!(
+                "unsure or unanswered, and so counted both ways: {}",
+                count(audit.unsure as usize, "clip")
+            ));
+        }
+    }
+    if !dataset.unlike.is_empty() {
+        let advice = match ensemble {
+            _ if dataset.audit.is_some() => "go by its audit".into(),
+            Some(ensemble) => format!("check the estimate with `tutti audit {ensemble} {}`", dataset.name),
+            None => "check the estimate by labelling a random sample".into(),
+        };
+        let ways = Vec::from_iter(dataset.unlike.iter().map(ToString::to_string)).join(", and ");
+        remarks.push(format!("unlike anything calibrated on: {ways}; {advice}"));
+    }
+    if dataset.trained_on > 0 {
+        remarks.push(format!(
+            "left out {} that the ensemble trained on",
+            count(dataset.trained_on as usize, "clip")
+        ));
+    }
+    if dataset.calibrated_on {
+        remarks.push("the ensemble is calibrated on it, so its estimate rests on its labels".into());
+    }
+    remarks
+}
+
+/// The commonest classes first, so that the first share is the accuracy of always answering with one class.
+fn class_mix(classes: &[String], shares: &[f64]) -> String {
+    let mut mix: Vec<_> = classes.iter().zip(shares).collect();
+    mix.sort_by(|a, b| b.1.total_cmp(a.1));
+    let shown =
+        mix.iter().take(CLASSES_SHOWN).map(|(class, share)| format!("{class} {:.0}%", 100.0 * **share));
+    Vec::from_iter(shown.chain((mix.len() > CLASSES_SHOWN).then(|| "...".into()))).join(", ")
+}
+
+fn span(ends: [f64; 2]) -> String {
+    ends.map(percent).join(" to ")
+}
+
+fn known(share: Option<f64>) -> String {
+    share.map_or_else(|| "-".into(), percent)
 }
 
 fn percent(share: f64) -> String {

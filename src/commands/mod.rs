@@ -1,11 +1,15 @@
 //! One module for each family of commands.
 
+mod audit;
 mod cluster;
 mod dataset;
 mod ensemble;
 mod estimates;
+mod predictions;
+mod report;
 mod run;
 mod status;
+mod study;
 mod work;
 
 use std::path::Path;
@@ -30,6 +34,11 @@ pub async fn run(cli: Cli) -> Result<()> {
     let need = match &cli.command {
         Command::Coordinator(_) => return cluster::coordinator(&settings).await,
         Command::Worker => return cluster::worker(&settings).await,
+        Command::Estimate(arguments) if !arguments.predictions.is_empty() => {
+            let found = predictions::estimate(&arguments.predictions, &arguments.calibration)?;
+            return estimates::show_foreign(&settings, &found)
+                .and_then(|()| estimates::check(&found, arguments.fail_below));
+        }
         Command::Status { .. }
         | Command::Dataset(
             DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
@@ -72,9 +81,10 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Calibrate { name, datasets, detach, .. } => {
             work::calibrate(session, &name, &datasets, detach).await
         }
-        Command::Estimate { name, datasets, detach } => {
-            work::estimate(session, &name, &datasets, detach).await
-        }
+        Command::Estimate(arguments) => work::estimate(session, arguments).await,
+        Command::Report(arguments) => report::report(session, arguments).await,
+        Command::Audit { listing, size } => audit::audit(session, &listing, size).await,
+        Command::Study(arguments) => study::study(session, arguments).await,
         Command::Predict(listing) => work::list_clips(session, &listing, None).await,
         Command::Queue { listing, queue } => work::list_clips(session, &listing, Some(queue)).await,
         Command::Dataset(command) => dataset::perform(session, command).await,

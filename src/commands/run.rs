@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use futures::TryStreamExt;
 use serde_json::Value;
 use tracing::info;
-use tutti_proto::{digests, required, v1};
-use tutti_report::Report;
-use tutti_store::Member;
+use tutti_proto::v1;
 
-use super::{estimates, work};
-use crate::args::{Detach, Queue, Run, Training};
+use super::{estimates, report, work};
+use crate::args::{Queue, Run, Training};
 use crate::datasets;
 use crate::error::{Error, Result};
+use crate::follow::follow;
 use crate::outputs::Folder;
 use crate::session::Session;
 use crate::tables::Voted;
@@ -21,7 +19,7 @@ const SYNTHETIC: &str = "These sets are synthetic: singing and accompaniment tha
     are real but barely trained, so the figures show how Tutti works, not how well.";
 
 pub async fn run(session: &mut Session, arguments: Run) -> Result<()> {
-    let Run { train, name, ensemble, estimate, out, training, queue, detach } = arguments;
+    let Run { train, name, ensemble, estimate, out, training, queue, rtq, fail_below, detach } = arguments;
     work::check(session, detach)?;
     let out = Folder::open(&session.settings, &out).await?;
     let request = match (ensemble, train) {
@@ -33,7 +31,10 @@ pub async fn run(session: &mut Session, arguments: Run) -> Result<()> {
         }
     };
     let estimate = datasets::resolve_all(session, &estimate).await?;
-    carry_out(session, v1::JobRequest { estimate, ..request }, detach, &out, queue, None).await
+    let id = work::submit(session, v1::JobRequest { estimate, rtq_trials: rtq.trials(), ..request }).await?;
+    let Some(result) = work::outcome(session, &id, detach).await? else { return Ok(()) };
+    write(session, &result, &out, queue, None).await?;
+    estimates::check(&estimates::of(&result)?, fail_below)
 }
 
 pub async fn demo(session: &mut Session, folder: &Path) -> Result<()> {
@@ -53,25 +54,23 @@ pub async fn demo(session: &mut Session, folder: &Path) -> Result<()> {
     };
     // The sets have labels, to show the true accuracy, and an empty queue would show nothing.
     let queue = Queue { length: 20, include_labelled: true };
-    carry_out(session, request, Detach::default(), &out, queue, Some(SYNTHETIC)).await
+    let id = work::submit(session, request).await?;
+    let mut result = follow(session, &id).await?;
+    let mut json: Value = serde_json::from_str(&result.estimates_json).map_err(Error::failure)?;
+    json["notice"] = SYNTHETIC.into();
+    result.estimates_json = format!("{json:#}");
+    write(session, &result, &out, queue, Some(SYNTHETIC)).await
 }
 
-async fn carry_out(
-    session: &mut Session,
-    request: v1::JobRequest,
-    detach: Detach,
+/// Writes all of a job's results to `out`, and prints its estimates.
+async fn write(
+    session: &Session,
+    result: &v1::JobResult,
     out: &Folder,
     queue: Queue,
     notice: Option<&str>,
 ) -> Result<()> {
-    let id = work::submit(session, request).await?;
-    let Some(mut result) = work::outcome(session, &id, detach).await? else { return Ok(()) };
-    if let Some(notice) = notice {
-        let mut json: Value = serde_json::from_str(&result.estimates_json).map_err(Error::failure)?;
-        json["notice"] = notice.into();
-        result.estimates_json = format!("{json:#}");
-    }
-    let estimates = estimates::of(&result)?;
+    let estimates = estimates::of(result)?;
     let classes = &estimates.classes;
 
     out.write("estimates.json", format!("{}\n", result.estimates_json).into()).await?;
@@ -81,30 +80,8 @@ async fn carry_out(
         out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(classes, queue)?.0).await?;
     }
 
-    let ensemble = required(result.ensemble.as_ref(), "ensemble")?;
-    let members = session.store.get_each::<Member>(&digests(&ensemble.members)?);
-    let losses: Vec<_> = members.map_ok(|member| member.losses).try_collect().await?;
-    let provenance = &provenance(ensemble, &result.datasets)?;
-    let report =
-        Report { ensemble: &ensemble.name, estimates: &estimates, losses: &losses, provenance, notice };
-    out.write("report.html", tutti_report::html(&report).into()).await?;
+    out.write("report.html", report::html(&session.store, result, notice).await?.into()).await?;
 
     info!("wrote report.html, estimates.json, predictions and queues to {}", out.location);
-    estimates::show(&session.settings, &result, notice.unwrap_or_default())
-}
-
-fn provenance(ensemble: &v1::Ensemble, estimated: &[v1::Predicted]) -> Result<Vec<(String, String)>> {
-    let recipe = format!("SCNN-18, {}", super::ensemble::recipe(ensemble)?);
-    let mut rows = vec![("Tutti".into(), env!("CARGO_PKG_VERSION").into()), ("Recipe".into(), recipe)];
-    let datasets = (ensemble.trained_on.iter().map(|version| ("Trained on", version)))
-        .chain(ensemble.calibration.iter().map(|version| ("Calibrated on", version)))
-        .chain(
-            estimated.iter().flat_map(|predicted| &predicted.dataset).map(|version| ("Estimated", version)),
-        );
-    rows.extend(
-        datasets.map(|(role, version)| {
-            (role.into(), format!("{}, version {:.12}", version.name, version.digest))
-        }),
-    );
-    Ok(rows)
+    estimates::show(&session.settings, result, notice.unwrap_or_default())
 }

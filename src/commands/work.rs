@@ -4,10 +4,10 @@ use serde_json::json;
 use tracing::info;
 use tutti_core::Name;
 use tutti_core::settings::PrecisionChoice;
-use tutti_proto::v1;
+use tutti_proto::{required, v1};
 
 use super::{ensemble, estimates};
-use crate::args::{Detach, JobCommand, Listing, Queue, Training};
+use crate::args::{Detach, Estimate, JobCommand, Listing, Queue, Training};
 use crate::error::{Error, Result};
 use crate::follow::follow;
 use crate::outputs::Sheet;
@@ -54,27 +54,32 @@ pub async fn uncalibrate(session: &mut Session, name: Name, datasets: Vec<String
     .await
 }
 
-pub async fn estimate(
-    session: &mut Session,
-    name: &Name,
-    arguments: &[String],
-    detach: Detach,
-) -> Result<()> {
-    let request = using(session, name, detach).await?;
-    let estimate = datasets::resolve_all(session, arguments).await?;
-    submit_and_show(session, v1::JobRequest { estimate, ..request }, detach).await
+pub async fn estimate(session: &mut Session, arguments: Estimate) -> Result<()> {
+    let Estimate { name, datasets, rtq, fail_below, detach, .. } = arguments;
+    let name = name.expect("without --predictions, an ensemble is required");
+    let request = using(session, &name, detach).await?;
+    let estimate = datasets::resolve_all(session, &datasets).await?;
+    let id = submit(session, v1::JobRequest { estimate, rtq_trials: rtq.trials(), ..request }).await?;
+    let Some(result) = outcome(session, &id, detach).await? else { return Ok(()) };
+    estimates::show(&session.settings, &result, "")?;
+    estimates::check(&estimates::of(&result)?, fail_below)
 }
 
-/// `predict`, or with `queue` given, `queue`.
-pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
+/// Has the ensemble vote on the dataset's clips, once it is clear that a table of them can be written.
+pub async fn vote(session: &mut Session, listing: &Listing) -> Result<(Sheet, v1::JobResult, Voted)> {
     let request = using(session, &listing.name, Detach::default()).await?;
     let sheet = Sheet::open(&session.settings, listing.out.as_deref()).await?;
     let predict = vec![datasets::resolve(session, &listing.dataset).await?.to_string()];
     let id = submit(session, v1::JobRequest { predict, ..request }).await?;
     let result = follow(session, &id).await?;
+    let voted = Voted::read(&session.store, required(result.datasets.first(), "datasets")?).await?;
+    Ok((sheet, result, voted))
+}
+
+/// `predict`, or with `queue` given, `queue`.
+pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
+    let (sheet, result, voted) = vote(session, listing).await?;
     let classes = estimates::of(&result)?.classes;
-    let voted =
-        Voted::read(&session.store, tutti_proto::required(result.datasets.first(), "datasets")?).await?;
     let (csv, clips) = match queue {
         Some(queue) => voted.queue(&classes, queue)?,
         None => (voted.predictions(&classes)?, voted.dataset.clips.len()),
@@ -130,9 +135,6 @@ pub async fn submit(session: &mut Session, request: v1::JobRequest) -> Result<St
         PrecisionChoice::Fixed(precision) => Some(precision),
     };
     let devices = session.devices()?;
-    if let Some(precision) = asked {
-        devices.iter().try_for_each(|device| device.engine.check(precision))?;
-    }
     let request = v1::JobRequest {
         precision: v1::Precision::field(asked),
         fallback_precision: v1::Precision::field(
@@ -170,7 +172,9 @@ async fn submit_and_show(session: &mut Session, request: v1::JobRequest, detach:
 }
 
 async fn show(session: &mut Session, id: &str, detach: Detach) -> Result<()> {
-    outcome(session, id, detach)
-        .await?
-        .map_or(Ok(()), |result| estimates::show(&session.settings, &result, ""))
+    let Some(result) = outcome(session, id, detach).await? else { return Ok(()) };
+    match &result.findings_json {
+        Some(findings) => super::study::show(&session.settings, findings, &Default::default()),
+        None => estimates::show(&session.settings, &result, ""),
+    }
 }

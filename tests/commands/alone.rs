@@ -1,17 +1,11 @@
 //! The whole job on one machine.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 use tutti_audio::wav;
 
-use crate::support::{Lab, Process, clip};
+use crate::support::{Lab, Process, clip, rows};
 
 const RUN: &str = "run --train train --validation held --estimate new --members 3 --batch 4 --out out";
-
-fn rows(csv: &str) -> Vec<BTreeMap<String, String>> {
-    csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect()
-}
 
 fn members(lab: &Lab, name: &str) -> Value {
     lab.json(&format!("ensemble show {name}"))["members"].clone()
@@ -64,11 +58,7 @@ fn run_writes_estimates_predictions_a_queue_and_a_report() {
 #[test]
 fn only_new_work_is_done() {
     let lab = Lab::new();
-    let granted = |line: &str| {
-        let mut process = lab.start(&format!("{line} --log debug"));
-        process.succeed();
-        ["granted: train", "granted: infer"].map(|kind| process.stderr().matches(kind).count())
-    };
+    let granted = |line: &str| lab.granted(line, ["train", "infer"]);
     let train = "train songs --train train --validation held --epochs 1 --batch 4";
     assert_eq!(granted(&format!("{train} --members 2")), [2, 1]);
     let two = members(&lab, "songs");

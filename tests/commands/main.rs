@@ -4,5 +4,7 @@
 mod alone;
 #[cfg(unix)]
 mod cluster;
+mod estimating;
 mod operating;
+mod studies;
 mod support;

@@ -1,5 +1,6 @@
 //! A scratch folder to run `tutti` in, with audio to run it on.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -63,6 +64,18 @@ impl Lab {
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }
+
+    /// Runs a command that must succeed, and counts the leases of the tasks whose titles start so.
+    pub fn granted<const N: usize>(&self, line: &str, titles: [&str; N]) -> [usize; N] {
+        let mut process = self.start(&format!("{line} --log debug"));
+        process.succeed();
+        titles.map(|title| process.stderr().matches(&format!("granted: {title}")).count())
+    }
+}
+
+/// The rows of a table, by column.
+pub fn rows(csv: &str) -> Vec<BTreeMap<String, String>> {
+    csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect()
 }
 
 /// A clip that is sung if `index` is even.

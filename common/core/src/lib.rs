@@ -14,7 +14,7 @@ pub mod traces;
 pub use draws::Draws;
 pub use ids::{ClipId, Digest, Name, ParseError};
 pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
-pub use task::{LeaseId, Task, TaskKey};
+pub use task::{Labels, LeaseId, Strategy, Task, TaskKey};
 
 /// Samples a second of the audio that the model hears.
 pub const SAMPLE_RATE: u32 = 16_000;

@@ -27,6 +27,18 @@ pub enum Task {
         /// What to compute in.
         precision: Precision,
     },
+    /// Runs all the members over labelled clips that a synthetic shift has changed, giving their tally.
+    Shift {
+        /// The members, in order.
+        #[serde(serialize_with = "<[Digest]>::serialize")]
+        members: Arc<[Digest]>,
+        /// The clips, in the form of a training set.
+        set: Digest,
+        /// The shift's name.
+        shift: String,
+        /// What to compute in.
+        precision: Precision,
+    },
     /// Counts the votes on a dataset, giving its tally.
     Tally {
         /// The training set, for its classes and for the clips to leave out.
@@ -36,6 +48,80 @@ pub enum Task {
         /// The predictions for each of the dataset's parts.
         predictions: Vec<Digest>,
     },
+    /// Measures accuracy by the labels of one of a dataset's audits.
+    Audit {
+        /// The training set, for its classes.
+        training: Digest,
+        /// The dataset, for its audits.
+        dataset: Digest,
+        /// The predictions for each of the dataset's parts.
+        predictions: Vec<Digest>,
+        /// An index into the dataset's draws.
+        draw: u32,
+    },
+    /// Takes the vote on each clip of a dataset: all that a queue needs, in a hundredth of the bytes.
+    Vote {
+        /// The predictions for each of the dataset's parts.
+        predictions: Vec<Digest>,
+    },
+    /// Counts the votes on a dataset's labelled clips for the first member, the first two, and so on.
+    Sweep {
+        /// The training set, for its classes and for the clips to leave out.
+        training: Digest,
+        /// The dataset, for its labels.
+        dataset: Digest,
+        /// The predictions for each of the dataset's parts.
+        predictions: Vec<Digest>,
+    },
+    /// Labels clips of a dataset that were not trained on, giving a new training set.
+    Label {
+        /// The ensemble's training set.
+        training: Digest,
+        /// The dataset.
+        dataset: Digest,
+        /// The ensemble's predictions for each of the dataset's parts.
+        predictions: Vec<Digest>,
+        /// Which clips get which labels.
+        labels: Labels,
+    },
+    /// Runs one member over labelled clips, giving its score.
+    Score {
+        /// The member.
+        member: Digest,
+        /// The clips, in the form of a training set.
+        set: Digest,
+        /// What to compute in.
+        precision: Precision,
+    },
+}
+
+/// What goes into the training set that a [`Task::Label`] makes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Labels {
+    /// Every clip with one member's guess, and nothing else: what RTQ trains on.
+    Guesses {
+        /// The index of that member.
+        member: u32,
+    },
+    /// The old training set, and a queue as the dataset's own labels would answer it.
+    Answers {
+        /// How the queue is ordered.
+        strategy: Strategy,
+        /// Its length.
+        clips: u32,
+        /// The root of the strategy's randomness.
+        seed: u64,
+    },
+}
+
+/// How the clips to label are chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    /// The paper's queue: the highest bin first.
+    Bins,
+    /// Any clip is as likely as another.
+    Random,
 }
 
 impl Task {
@@ -48,7 +134,7 @@ impl Task {
     pub fn member(&self) -> Option<u32> {
         match self {
             Self::Train { member, .. } => Some(member.index),
-            Self::Infer { .. } | Self::Tally { .. } => None,
+            _ => None,
         }
     }
 }
@@ -59,6 +145,12 @@ impl fmt::Display for Task {
             Self::Train { member, .. } => write!(f, "train member {}", member.index),
             Self::Infer { part, .. } => write!(f, "infer part {}", part.short()),
             Self::Tally { dataset, .. } => write!(f, "tally dataset {}", dataset.short()),
+            Self::Shift { shift, .. } => write!(f, "run the shift {shift}"),
+            Self::Audit { dataset, .. } => write!(f, "audit dataset {}", dataset.short()),
+            Self::Vote { predictions } => write!(f, "vote on {} parts", predictions.len()),
+            Self::Sweep { dataset, .. } => write!(f, "sweep dataset {}", dataset.short()),
+            Self::Label { dataset, .. } => write!(f, "label dataset {}", dataset.short()),
+            Self::Score { member, .. } => write!(f, "score member {}", member.short()),
         }
     }
 }

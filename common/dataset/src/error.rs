@@ -158,6 +158,13 @@ pub enum Fault {
     NotClipId(tutti_core::ParseError),
     #[error("the dataset has no clip {0}; was this queue made for another dataset?")]
     UnknownClip(tutti_core::ClipId),
+    #[error("no audit of this dataset has drawn the clip {0}; was this audit made for another dataset?")]
+    NotDrawn(tutti_core::ClipId),
+    #[error(
+        "its audit labels {clip} as {label:?}, which is not a class of the ensemble ({}); import another label for \
+         that clip, or \"unsure\"", list(.known)
+    )]
+    AuditedAsUnknown { clip: tutti_core::ClipId, label: String, known: Vec<String> },
     #[error("{label:?} is not a known class ({})", list(.known))]
     UnknownLabel { label: String, known: Vec<String> },
 

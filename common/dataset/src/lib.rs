@@ -3,6 +3,7 @@
 //! [`prepare`] has three steps: `source` lists the files and their labelled stretches without decoding any,
 //! `pack` decodes the files into shards, and `cut` turns stretches into clips.
 
+mod audit;
 mod classes;
 mod cut;
 mod demo;
@@ -13,6 +14,7 @@ mod pack;
 mod parts;
 mod predictions;
 mod prepare;
+mod relabel;
 mod source;
 mod table;
 mod text;
@@ -20,13 +22,15 @@ mod training;
 
 use std::path::{Path, PathBuf};
 
+pub use audit::{audit_classes, best_draw, population};
 pub use demo::{DemoSets, write_demo};
 pub use error::{Error, Fault, Place};
 pub use hold_out::hold_out;
-pub use labels::import_labels;
+pub use labels::{UNSURE, import_labels};
 pub use pack::Progress;
 pub use predictions::tally_predictions;
 pub use prepare::{Prepared, holds_audio, prepare};
+pub use relabel::{test_set, with_examples};
 pub use training::{check_calibration, trained_on, training_set, truth};
 use tutti_store::{Dataset, File};
 

@@ -42,6 +42,7 @@ pub async fn prepare(
         unlabelled,
         skipped,
         imported: previous.map(|previous| previous.imported.clone()).unwrap_or_default(),
+        audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
         ..Dataset::default()
     };
     let mut stretches = Vec::new();

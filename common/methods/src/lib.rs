@@ -17,6 +17,7 @@ mod fixtures;
 mod interval;
 mod line;
 mod range;
+pub mod study;
 mod tally;
 mod unlike;
 mod vote;

@@ -162,7 +162,7 @@ fn atc_stands_in_for_a_lone_members_agreement_with_itself() {
 #[test]
 fn class_mix_recovers_a_change_of_proportions() {
     // Members recognise 90% of class 0, and 60% of class 1.
-    let set = |no, yes| tally(5, &[(no, 0, Some(0)), (no, 1, Some(0)), (2 * yes, 3, Some(1))]);
+    let set = |no, yes: usize| tally(5, &[(no, 0, Some(0)), (no, 1, Some(0)), (2 * yes, 3, Some(1))]);
     for (no, yes) in [(10, 90), (100, 0), (0, 100)] {
         let dataset = one(set(50, 50), set(no, yes));
         assert!((dataset.class_mix[1] - yes as f64 / 100.0).abs() < 5e-3, "{:?}", dataset.class_mix);

@@ -46,7 +46,8 @@ impl Axis {
         Self::new(first as f64 - 0.5, last as f64 + 0.5, ticks.collect())
     }
 
-    fn round(low: f64, high: f64, label: impl Fn(f64) -> String) -> Self {
+    /// The least span of about five round steps that holds `low` and `high`.
+    pub fn round(low: f64, high: f64, label: impl Fn(f64) -> String) -> Self {
         let step = round_step((high - low) / 5.0);
         let (first, last) = ((low / step + SLACK).floor() as i32, (high / step - SLACK).ceil() as i32);
         let ticks = (first..=last).map(|tick| f64::from(tick) * step).map(|value| (value, label(value)));

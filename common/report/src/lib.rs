@@ -1,11 +1,14 @@
 //! Results as HTML and CSV. The same input always gives the same bytes.
 
 mod axis;
+mod figure;
 mod page;
 mod plot;
 mod recordings;
+mod study;
 mod tables;
 
 pub use page::{Report, html};
 pub use recordings::{Recording, disputed};
-pub use tables::{ClipRow, is_expendable, write_labels, write_predictions, write_queue};
+pub use study::{Published, Study, Table, study_figures, study_tables};
+pub use tables::{ClipRow, is_expendable, write_audit, write_labels, write_predictions, write_queue};

@@ -7,14 +7,16 @@ use tutti_methods::Vote;
 
 const PREDICTIONS: [&str; 7] = ["path", "start", "end", "class", "votes", "probability", "clip"];
 const QUEUE: [&str; 8] = ["clip", "path", "start", "end", "label", "predicted", "votes", "probability"];
+const AUDIT: [&str; 6] = ["clip", "path", "start", "end", "origin", "label"];
 const LABELS: [&str; 6] = ["clip", "path", "start", "end", "label", "origin"];
 
-/// Whether `csv` has only what Tutti can write again: its own columns, and no answer to a queue.
+/// Whether `csv` has only what Tutti can write again: its own columns, and no answer to a queue or an audit.
 pub fn is_expendable(csv: &[u8]) -> bool {
     let mut reader = csv::Reader::from_reader(csv);
     let Ok(header) = reader.headers().cloned() else { return false };
-    let answers = header.iter().position(|column| column == "label").filter(|_| header == QUEUE[..]);
-    let ours = header.is_empty() || [&PREDICTIONS[..], &QUEUE, &LABELS].iter().any(|&ours| header == *ours);
+    let answers = header.iter().position(|column| column == "label").filter(|_| header != LABELS[..]);
+    let ours =
+        header.is_empty() || [&PREDICTIONS[..], &QUEUE, &AUDIT, &LABELS].iter().any(|&ours| header == *ours);
     ours && reader
         .records()
         .all(|row| row.is_ok_and(|row| answers.is_none_or(|column| row[column].is_empty())))
@@ -67,6 +69,15 @@ pub fn write_queue<'a>(
     write(out, QUEUE, rows)
 }
 
+/// Writes `clip,path,start,end,origin,label`, with `label` left for the user to fill, and no hint of the vote.
+pub fn write_audit<'a>(out: impl io::Write, rows: impl Iterator<Item = ClipRow<'a>>) -> io::Result<()> {
+    let rows = rows.map(|row| {
+        let [clip, path, start, end] = row.cells();
+        [clip, path, start, end, "audit".into(), String::new()]
+    });
+    write(out, AUDIT, rows)
+}
+
 /// Writes `clip,path,start,end,label,origin`, from rows of a clip, its label and the label's origin.
 pub fn write_labels<'a, 'b>(
     out: impl io::Write,
@@ -84,7 +95,7 @@ fn vote_cells(vote: Vote, classes: &[String]) -> [String; 3] {
 }
 
 /// A cell that a spreadsheet will show, and not run as a formula.
-fn text(cell: &str) -> String {
+pub(crate) fn text(cell: &str) -> String {
     if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
 }
 

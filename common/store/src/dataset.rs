@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tutti_core::{ClipId, Digest};
 
+use crate::audit::Audits;
 use crate::format::Format;
 use crate::shard::Span;
 
@@ -15,6 +16,8 @@ pub struct Dataset {
     pub folder: String,
     /// Whether the user asked to ignore the source's labels.
     pub unlabelled: bool,
+    /// The digest of how its source looked when it was read. While that holds, reading again would change nothing.
+    pub survey: Option<Digest>,
     /// The names of the classes that label its clips, sorted.
     pub classes: Vec<String>,
     /// The files that were read.
@@ -29,6 +32,8 @@ pub struct Dataset {
     pub imported: Vec<Imported>,
     /// The source's class for each clip whose imported label says otherwise.
     pub overruled: Vec<(ClipId, String)>,
+    /// Its audits, and their labels.
+    pub audits: Audits,
 }
 
 impl Format for Dataset {
@@ -36,6 +41,11 @@ impl Format for Dataset {
 }
 
 impl Dataset {
+    /// Whether it holds work of the user's that its source does not, which must never be lost.
+    pub fn has_own_labels(&self) -> bool {
+        !self.imported.is_empty() || !self.audits.draws.is_empty()
+    }
+
     /// The file that `clip` was cut from.
     pub fn file(&self, clip: &Clip) -> &File {
         &self.files[clip.file as usize]

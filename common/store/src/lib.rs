@@ -3,6 +3,7 @@
 //! Objects are immutable and named by the digest of their bytes, so storing one twice is harmless and
 //! reading one checks it. Names such as a dataset's live in the coordinator's journal.
 
+mod audit;
 mod backend;
 mod dataset;
 mod error;
@@ -14,6 +15,7 @@ mod objects;
 mod results;
 mod shard;
 
+pub use audit::*;
 pub use backend::Backend;
 pub use dataset::*;
 pub use error::{Damage, Error};

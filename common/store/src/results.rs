@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_core::TaskKey;
-use tutti_methods::Tally;
+use tutti_methods::study::Sweep;
+use tutti_methods::{Audit, Tally, Vote};
 
 use crate::Checkpoint;
 use crate::format::{Format, raw};
@@ -35,6 +36,46 @@ impl Predictions {
 
 impl Format for Tally {
     const KIND: &'static str = "tally";
+}
+
+impl Format for Sweep {
+    const KIND: &'static str = "sweep";
+}
+
+/// The vote on each clip of a dataset, in its order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Votes(pub Vec<Vote>);
+
+impl Format for Votes {
+    const KIND: &'static str = "votes";
+}
+
+/// What an audit's labels show, unless none of them names a class.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Audited(pub Option<Audit>);
+
+impl Format for Audited {
+    const KIND: &'static str = "audit";
+}
+
+/// How one member did on some labelled clips.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// The clips that it got right.
+    pub right: u64,
+    /// All the clips.
+    pub clips: u64,
+}
+
+impl Format for Score {
+    const KIND: &'static str = "score";
+}
+
+impl Score {
+    /// The share that it got right.
+    pub fn accuracy(&self) -> f64 {
+        self.right as f64 / self.clips as f64
+    }
 }
 
 /// A checkpoint as one task's own object, which can be deleted when that task is past it. Without the key,

@@ -63,6 +63,13 @@ impl Format for TrainingSet {
     const KIND: &'static str = "training set";
 }
 
+impl TrainingSet {
+    /// A set with these classes and no examples yet.
+    pub fn empty(classes: &[String]) -> Self {
+        Self { classes: classes.to_vec(), shards: Vec::new(), examples: Vec::new() }
+    }
+}
+
 /// A labelled clip of a [`TrainingSet`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Example {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::Serialize;
-use tutti_coordinator::job::{JobSpec, Members, Training, Version};
+use tutti_coordinator::job::{self, JobSpec, Members, Training, Version, Work};
 use tutti_coordinator::ledger::{Checkpoint, Ledger, WorkerId};
 use tutti_coordinator::scheduler::{Beat, Lease, Outcome, Scheduler, TICK, Time, Verdict, WorkerInfo};
 use tutti_core::{Digest, Draws, Precision, Recipe};
@@ -49,13 +49,9 @@ pub fn training_job(members: u32) -> JobSpec {
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
     let set = Digest::of(b"songs");
     let training = Training { dataset: Version { name: "songs".into(), digest: set }, set, clips: 1, recipe };
-    JobSpec {
-        ensemble: "songs".parse().expect("it is a name"),
-        members: Members::Train(training, members),
-        inputs: Vec::new(),
-        precision: Precision::F32,
-        numerics: 1,
-    }
+    let ensemble = "songs".parse().expect("it is a name");
+    let run = job::Run { ensemble, members: Members::Train(training, members), inputs: Vec::new() };
+    JobSpec { work: Work::Run(run), precision: Precision::F32, numerics: 1 }
 }
 
 struct Device {

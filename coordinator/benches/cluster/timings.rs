@@ -9,7 +9,7 @@ use object_store::local::LocalFileSystem;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use tutti_coordinator::job::{Ensemble, Input, JobSpec, Members, Purpose};
+use tutti_coordinator::job::{Ensemble, Input, JobSpec, Members, Purpose, Run, Work};
 use tutti_coordinator::journal::Journal;
 use tutti_coordinator::ledger::{Event, Ledger, WorkerId};
 use tutti_coordinator::scheduler::{Effect, Outcome, Scheduler, Time, WorkerInfo};
@@ -35,10 +35,12 @@ fn numbered(number: usize) -> Digest {
 /// A job of [`TASKS`] inference tasks.
 fn large_job() -> JobSpec {
     let job = training_job(MEMBERS);
-    let (training, members) = (job.training().clone(), (0..MEMBERS as usize).map(numbered).collect());
+    let run = job.runs()[0].clone();
+    let (training, members) = (run.training().clone(), (0..MEMBERS as usize).map(numbered).collect());
     let parts = (0..TASKS).map(|part| (numbered(part), 500)).collect();
-    let inputs = vec![Input { purpose: Purpose::Predict, dataset: training.dataset.clone(), parts }];
-    JobSpec { members: Members::Of(Ensemble { training, members, calibration: Vec::new() }), inputs, ..job }
+    let inputs = vec![Input::new(Purpose::Measure, training.dataset.clone(), parts)];
+    let members = Members::Of(Ensemble { training, members, calibration: Vec::new() });
+    JobSpec { work: Work::Run(Run { members, inputs, ..run }), ..job }
 }
 
 /// Writes a journal as a coordinator would, without waiting for the disk.

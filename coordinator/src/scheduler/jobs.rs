@@ -9,7 +9,7 @@ use tutti_core::{Name, TaskKey};
 use super::placement::TURN;
 use super::state::{ActiveJob, OpenTask};
 use super::{Scheduler, Time};
-use crate::job::{Ensemble, JobId, JobSpec, Members};
+use crate::job::{Ensemble, JobId, JobSpec, Members, Run};
 use crate::ledger::{End, Event, Terms};
 use crate::plan::{self, Stage};
 
@@ -102,7 +102,8 @@ impl Scheduler {
         match plan::advance(&self.ledger.jobs[&id].spec, |key| self.ledger.results.get(&key).copied()) {
             Err(stage) => self.open(id, stage),
             Ok(outcome) => {
-                self.name_ensemble(id, outcome.ensemble);
+                let runs = Vec::from_iter(self.ledger.jobs[&id].spec.runs().into_iter().cloned());
+                runs.iter().zip(outcome.runs).for_each(|(run, made)| self.name_ensemble(run, made.ensemble));
                 self.end(id, End::Finished);
             }
         }
@@ -112,8 +113,7 @@ impl Scheduler {
         let service = self.jobs[&id].service;
         let mut job =
             ActiveJob { stage: stage.name, later_work: stage.later_work, service, ..ActiveJob::default() };
-        let mut seen = BTreeSet::new();
-        for planned in stage.tasks.into_iter().filter(|planned| seen.insert(planned.key)) {
+        for planned in stage.tasks {
             let key = planned.key;
             job.tasks += 1;
             job.work = job.work.saturating_add(planned.steps.saturating_mul(planned.step_work));
@@ -133,10 +133,9 @@ impl Scheduler {
         self.jobs.insert(id, job);
     }
 
-    fn name_ensemble(&mut self, id: JobId, made: Ensemble) {
-        let spec = &self.ledger.jobs[&id].spec;
-        let current = self.ledger.ensembles.get(&spec.ensemble);
-        let named = match (&spec.members, current) {
+    fn name_ensemble(&mut self, run: &Run, made: Ensemble) {
+        let current = self.ledger.ensembles.get(&run.ensemble);
+        let named = match (&run.members, current) {
             (Members::Train(..), _) => made,
             // Another job may have calibrated it meanwhile, so add only what this one added.
             (Members::Of(before), Some(current)) if current.members == before.members => {
@@ -149,7 +148,7 @@ impl Scheduler {
             (Members::Of(_), _) => return,
         };
         if current != Some(&named) {
-            let (name, displaced) = (spec.ensemble.clone(), current.cloned());
+            let (name, displaced) = (run.ensemble.clone(), current.cloned());
             self.record(Event::EnsembleNamed(name.clone(), named));
             displaced.into_iter().for_each(|displaced| self.keep(&name, displaced));
         }

@@ -9,7 +9,7 @@ use tutti_proto::v1::JobState;
 use super::leases::STALL;
 use super::placement::{AVOIDANCE, RESERVATION, TURN};
 use super::*;
-use crate::job::{Input, JobSpec, Members, Purpose, Training, Version};
+use crate::job::{Input, JobSpec, Members, Purpose, Run, Training, Version, Work};
 use crate::ledger::{Checkpoint, End};
 
 /// A member has this many steps.
@@ -21,13 +21,9 @@ pub(super) fn spec(name: &str, members: u32) -> JobSpec {
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
     let training = Training { dataset: version(name), set: Digest::of(name.as_bytes()), clips: 100, recipe };
     let parts = vec![(Digest::of(b"part 0"), 50), (Digest::of(b"part 1"), 20)];
-    JobSpec {
-        ensemble: name.parse().unwrap(),
-        members: Members::Train(training, members),
-        inputs: vec![Input { purpose: Purpose::Calibrate, dataset: version("held"), parts }],
-        precision: Precision::F32,
-        numerics: 1,
-    }
+    let inputs = vec![Input::new(Purpose::Calibrate, version("held"), parts)];
+    let run = Run { ensemble: name.parse().unwrap(), members: Members::Train(training, members), inputs };
+    JobSpec { work: Work::Run(run), precision: Precision::F32, numerics: 1 }
 }
 
 pub(super) fn worker(name: &str) -> WorkerInfo {

@@ -83,7 +83,7 @@ impl Coordinator for Service {
             (None, Some(digest)) => {
                 // If it cannot be read, it may have labels; and one must be able to remove a damaged dataset.
                 let last = self.store.get::<Dataset>(digest).await;
-                Event::DatasetRemoved(name.clone(), !last.is_ok_and(|dataset| dataset.imported.is_empty()))
+                Event::DatasetRemoved(name.clone(), last.map_or(true, |dataset| dataset.has_own_labels()))
             }
             (None, None) => return Err(Status::invalid_argument("digest or replaces must be given")),
         };
@@ -134,8 +134,10 @@ impl Coordinator for Service {
     async fn submit(&self, request: Request<v1::JobRequest>) -> Answer<v1::Submitted> {
         let request = request.into_inner();
         let permit = self.collector.permit().await;
-        let resolver =
-            self.shell.read(|scheduler| Resolver::new(scheduler, self.store.clone(), self.numerics)).await?;
+        let resolver = self
+            .shell
+            .read(|scheduler| Resolver::new(scheduler, self.store.clone(), self.numerics, &request))
+            .await?;
         let (spec, resolved) = resolver.resolve(&request).await?;
         if !permit.can_name(resolved.stored).await? {
             return Err(Status::unavailable("an earlier copy of the training set is being collected"));

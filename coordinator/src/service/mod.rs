@@ -1,6 +1,7 @@
 //! The gRPC services. They check and convert; the scheduler decides.
 
 mod clients;
+mod findings;
 mod leases;
 mod relay;
 mod results;

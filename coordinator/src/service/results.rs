@@ -1,16 +1,18 @@
 //! What finished jobs found, as clients are given it.
 
+use futures::TryStreamExt;
+use futures::future::try_join_all;
 use tonic::Status;
-use tutti_core::Name;
-use tutti_methods::Tally;
+use tutti_core::{Digest, Name};
+use tutti_methods::{Estimates, Evidence};
 use tutti_proto::{texts, v1};
-use tutti_store::{Store, TrainingSet};
+use tutti_store::{Audited, Format, Score, Store, TrainingSet};
 
-use super::Service;
 use super::clients::no_such_job;
+use super::{Service, findings};
 use crate::error::store_status;
-use crate::job::{Ensemble, JobId, Purpose, Tallied, Version};
-use crate::plan;
+use crate::job::{Ensemble, JobId, Purpose, Run, Tallied, Version, Work};
+use crate::plan::{self, RunOutcome};
 
 pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult, Status> {
     let found = service.shell.read(|scheduler| {
@@ -22,30 +24,87 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
         Ok::<_, Status>((spec.clone(), outcome))
     });
     let (spec, outcome) = found.await??;
+    match &spec.work {
+        Work::Run(run) => of_run(&service.store, run, &outcome.runs[0]).await,
+        Work::Study(study) => {
+            let findings = findings::of(&service.store, study, &outcome).await?;
+            let json = serde_json::to_string_pretty(&findings).expect("findings are plain data");
+            Ok(v1::JobResult { findings_json: Some(json), ..Default::default() })
+        }
+    }
+}
 
-    let store = &service.store;
-    let set: TrainingSet = store.get(outcome.ensemble.training.set).await.map_err(store_status)?;
-    let calibration = tallies(store, &outcome.ensemble.calibration).await?;
-    let estimates =
-        tutti_methods::estimate(&set.classes, &calibration, &tallies(store, &outcome.estimated).await?)
-            .map_err(|error| Status::failed_precondition(error.to_string()))?;
-
-    let predicted =
-        spec.inputs.iter().zip(&outcome.predictions).filter(|(input, _)| input.purpose != Purpose::Calibrate);
-    let datasets = predicted.map(|(input, predictions)| v1::Predicted {
-        dataset: Some(version(&input.dataset)),
-        predictions: texts(predictions),
+async fn of_run(store: &Store, run: &Run, ran: &RunOutcome) -> Result<v1::JobResult, Status> {
+    let estimated = (0..run.inputs.len()).filter(|&input| run.inputs[input].purpose == Purpose::Estimate);
+    let estimates = estimates(store, (run, ran), &ran.ensemble.calibration, estimated.collect()).await?;
+    let datasets = run.inputs.iter().zip(&ran.inputs).filter_map(|(input, counted)| {
+        Some(v1::Predicted {
+            votes: counted.votes?.to_string(),
+            dataset: Some(version(&input.dataset)),
+            predictions: texts(&counted.predictions),
+        })
     });
     Ok(v1::JobResult {
-        ensemble: Some(ensemble(&spec.ensemble, &outcome.ensemble)),
+        ensemble: Some(ensemble(&run.ensemble, &ran.ensemble)),
         datasets: datasets.collect(),
         estimates_json: serde_json::to_string_pretty(&estimates).expect("estimates are plain data"),
+        findings_json: None,
+        rtq_trials: run.inputs.iter().find_map(|input| input.rtq).map_or(0, |rtq| rtq.trials),
     })
 }
 
-async fn tallies(store: &Store, sets: &[Tallied]) -> Result<Vec<(String, Tally)>, Status> {
-    let read = sets.iter().map(|set| async { Ok((set.dataset.name.clone(), store.get(set.tally).await?)) });
-    futures::future::try_join_all(read).await.map_err(store_status)
+/// The estimates for some of a run's inputs, which must be ones that it tallied.
+pub(super) async fn estimates(
+    store: &Store,
+    (run, ran): (&Run, &RunOutcome),
+    calibration: &[Tallied],
+    inputs: Vec<usize>,
+) -> Result<Estimates, Status> {
+    let calibration = calibration.iter().map(|set| {
+        let measured = run
+            .inputs
+            .iter()
+            .position(|input| input.dataset.digest == set.dataset.digest && input.rtq.is_some());
+        evidence(store, set, measured.map_or(&[], |input| &ran.inputs[input].rtq), None)
+    });
+    let estimated = inputs.into_iter().filter_map(|input| {
+        let counted = &ran.inputs[input];
+        Some(evidence(store, counted.tallied.as_ref()?, &counted.rtq, counted.audit))
+    });
+    let (calibration, estimated) = (try_join_all(calibration), try_join_all(estimated));
+    let (calibration, estimated) = tokio::try_join!(calibration, estimated)?;
+    let set: TrainingSet = store.get(ran.ensemble.training.set).await.map_err(store_status)?;
+    tutti_methods::estimate(&set.classes, &calibration, &estimated)
+        .map_err(|error| Status::failed_precondition(error.to_string()))
+}
+
+async fn evidence(
+    store: &Store,
+    set: &Tallied,
+    scores: &[Digest],
+    audit: Option<Digest>,
+) -> Result<Evidence, Status> {
+    let (shifts, shifted): (Vec<_>, Vec<_>) = set.shifted.iter().cloned().unzip();
+    Ok(Evidence {
+        name: set.dataset.name.clone(),
+        tally: store.get(set.tally).await.map_err(store_status)?,
+        shifted: shifts.into_iter().zip(read_all(store, &shifted).await?).collect(),
+        rtq: rtq(store, scores).await?,
+        audit: read_all(store, audit.as_slice()).await?.pop().and_then(|Audited(audit)| audit),
+    })
+}
+
+pub(super) async fn read_all<T: Format + Send + 'static>(
+    store: &Store,
+    digests: &[Digest],
+) -> Result<Vec<T>, Status> {
+    store.get_each(digests).try_collect().await.map_err(store_status)
+}
+
+/// The mean accuracy of RTQ's trials, if there were any.
+pub(super) async fn rtq(store: &Store, scores: &[Digest]) -> Result<Option<f64>, Status> {
+    let scores: Vec<Score> = read_all(store, scores).await?;
+    Ok((!scores.is_empty()).then(|| scores.iter().map(Score::accuracy).sum::<f64>() / scores.len() as f64))
 }
 
 pub(super) fn ensemble(name: &Name, ensemble: &Ensemble) -> v1::Ensemble {

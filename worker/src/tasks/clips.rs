@@ -1,5 +1,6 @@
 //! Clips, as the networks read them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
@@ -7,7 +8,7 @@ use futures::TryStreamExt;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tutti_audio::Spectrogram;
-use tutti_core::Digest;
+use tutti_core::{ClipId, Digest};
 use tutti_nets::Examples;
 use tutti_store::{Shard, Span, TrainingSet};
 
@@ -86,6 +87,15 @@ impl Clips {
         }
         Ok(Self { digest, set, samples, ranges, spectrogram: Spectrogram::new() })
     }
+
+    pub fn id(&self, index: usize) -> ClipId {
+        self.set.examples[index].clip
+    }
+
+    pub fn samples(&self, index: usize) -> Cow<'_, [i16]> {
+        // The disk has failed under a file that this process wrote. The panic fails the attempt.
+        self.samples.read(self.ranges[index].clone()).expect("cannot read the training set back")
+    }
 }
 
 pub(super) fn cut(shard: &Shard, span: Span) -> Result<&[i16], Failure> {
@@ -106,9 +116,6 @@ impl Examples for Clips {
     }
 
     fn spectrogram(&self, index: usize, out: &mut [f32]) {
-        // The disk has failed under a file that this process wrote. The panic fails the attempt.
-        let samples =
-            self.samples.read(self.ranges[index].clone()).expect("cannot read the training set back");
-        self.spectrogram.compute_pcm(&samples, out);
+        self.spectrogram.compute_pcm(&self.samples(index), out);
     }
 }

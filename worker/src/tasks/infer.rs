@@ -6,12 +6,13 @@ use std::time::Instant;
 use futures::{StreamExt, TryStreamExt};
 use tutti_audio::Spectrogram;
 use tutti_core::{Digest, Precision};
-use tutti_nets::Predictor;
+use tutti_nets::{Predicted, Predictor};
 use tutti_proto::v1::{self, outcome::Kind};
-use tutti_store::{Member, Part, Predictions, Shard};
+use tutti_store::{Format, Member, Part, Predictions, Shard};
 
 use super::clips::cut;
 use super::{Failure, compute};
+use crate::gauge::Gauge;
 use crate::lane::Held;
 
 /// Clips between two looks at the gauge.
@@ -42,29 +43,48 @@ pub(super) async fn run(
     let (gauge, members) = (lease.gauge.clone(), members.len());
     let predictions = compute(move || {
         let (spectrogram, mut probabilities, mut embeddings) = (Spectrogram::new(), Vec::new(), Vec::new());
-        for spans in spans.chunks(CLIPS_AT_ONCE) {
-            if gauge.read().yielding {
-                return Ok(None);
-            }
-            let began = Instant::now();
-            let hear = |clip: usize, out: &mut [f32]| {
-                spectrogram.compute_pcm(shard.slice(spans[clip]).unwrap_or(&[]), out)
-            };
-            let predicted = predictor.predict(spans.len(), &hear)?;
+        let hear = |clip: usize, out: &mut [f32]| {
+            spectrogram.compute_pcm(shard.slice(spans[clip]).unwrap_or(&[]), out)
+        };
+        let whole = predict(&predictor, &gauge, spans.len(), &hear, |_, predicted| {
             probabilities.extend(predicted.probabilities);
             embeddings.extend(predicted.embeddings);
-            gauge.advance(spans.len() as u64, began.elapsed());
-        }
+        })?;
         let classes = probabilities.len() / (members * spans.len()).max(1);
-        Ok(Some(Predictions { members, classes, probabilities, embeddings }))
+        Ok(whole.then_some(Predictions { members, classes, probabilities, embeddings }))
     });
-    match predictions.await? {
-        Some(predictions) => lease.deliver(&predictions, Kind::Finished).await.map(drop),
+    finish(lease, predictions.await?).await
+}
+
+/// Runs the members over `clips` clips, and hands `take` each batch with the index of its first clip. Says
+/// whether it got to the end before it was asked to yield.
+pub(super) fn predict(
+    predictor: &Predictor,
+    gauge: &Gauge,
+    clips: usize,
+    hear: &(dyn Fn(usize, &mut [f32]) + Sync),
+    mut take: impl FnMut(usize, Predicted),
+) -> Result<bool, tutti_nets::Error> {
+    for first in (0..clips).step_by(CLIPS_AT_ONCE) {
+        if gauge.read().yielding {
+            return Ok(false);
+        }
+        let (began, count) = (Instant::now(), CLIPS_AT_ONCE.min(clips - first));
+        take(first, predictor.predict(count, &|clip, out| hear(first + clip, out))?);
+        gauge.advance(count as u64, began.elapsed());
+    }
+    Ok(true)
+}
+
+/// Delivers the result, or hands the lease back if there is none.
+pub(super) async fn finish(lease: &Held<'_>, result: Option<impl Format>) -> Result<(), Failure> {
+    match result {
+        Some(result) => lease.deliver(&result, Kind::Finished).await.map(drop),
         None => Ok(lease.report(Kind::Released(v1::Empty {})).await?),
     }
 }
 
-async fn load(
+pub(super) async fn load(
     lease: &Held<'_>,
     digests: &[Digest],
     precision: Precision,

@@ -1,10 +1,17 @@
 //! One module for each kind of task. A task ends its lease by reporting, or fails.
 
+mod audit;
 mod clips;
 mod infer;
+mod label;
 mod samples;
+mod score;
+mod shift;
+mod sweep;
 mod tally;
 mod train;
+mod vote;
+mod voted;
 
 use std::io;
 use std::panic::AssertUnwindSafe;
@@ -17,6 +24,7 @@ use tutti_core::Task;
 use tutti_proto::v1;
 
 pub(crate) use self::clips::SharedClips;
+use self::voted::Voted;
 use crate::lane::Held;
 
 /// What a lane keeps from one lease in case the next can use it.
@@ -53,7 +61,25 @@ async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), F
             infer::run(lease, members, *part, *precision, &mut kept.ensemble).await
         }
         Task::Tally { training, dataset, predictions } => {
-            tally::run(lease, *training, *dataset, predictions).await
+            tally::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?).await
+        }
+        Task::Shift { members, set, shift, precision } => {
+            kept.member = None;
+            shift::run(lease, members, *set, shift, *precision, kept).await
+        }
+        Task::Audit { training, dataset, predictions, draw } => {
+            audit::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?, *draw).await
+        }
+        Task::Vote { predictions } => vote::run(lease, predictions).await,
+        Task::Sweep { training, dataset, predictions } => {
+            sweep::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?).await
+        }
+        Task::Label { training, dataset, predictions, labels } => {
+            label::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?, *labels).await
+        }
+        Task::Score { member, set, precision } => {
+            kept.member = None;
+            score::run(lease, *member, *set, *precision, kept).await
         }
     }
 }

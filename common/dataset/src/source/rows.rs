@@ -13,7 +13,7 @@ use crate::table::{Row, Table};
 use crate::text::{Times, list};
 use crate::{Error, Fault, classes};
 
-const COLUMNS: [&str; 6] = ["path", "label", "start", "end", "group", "clip"];
+const COLUMNS: [&str; 7] = ["path", "label", "start", "end", "group", "clip", "origin"];
 /// How many files a search for a mistyped name looks at.
 const SEARCHED: usize = 100_000;
 
@@ -33,15 +33,22 @@ pub(super) fn read(listing: &mut Listing, table: &Table, unlabelled: bool) -> Re
     if rows.is_empty() {
         return Err(table.place.error(Fault::NoRows));
     }
+    // `export-labels` writes these, and as a source's they would be trained on.
+    let is_audit = |origin: &str| classes::key(origin) == "audit";
+    if rows.iter().any(|row| is_audit(&row.cells[6])) {
+        listing
+            .notes
+            .push("Ignored the labels whose origin is an audit, as those are never trained on.".into());
+    }
     let times = rows.iter().flat_map(|row| &row.cells[2..4]).map(String::as_str);
     let times = Times::of(times, table.delimiter == b';');
 
     let mut entries = BTreeMap::new();
-    for Row { place, cells: [path, label, start, end, group, clip] } in rows {
+    for Row { place, cells: [path, label, start, end, group, clip, origin] } in rows {
         let mut add = || {
             let path = resolve(&listing.folder, &path)?;
             let samples = exact(samples(&times, &start, &end)?, &clip);
-            let class = if unlabelled { None } else { classes::named(&label)? };
+            let class = if unlabelled || is_audit(&origin) { None } else { classes::named(&label)? };
             let entry =
                 entries.entry(path.clone()).or_insert(Entry { path, group: None, stretches: Vec::new() });
             entry.stretches.push(Stretch { samples, class, place: place.clone() });

@@ -1,0 +1,331 @@
+//! From a request, which names things, to a spec, which pins them. Bad input is refused here, before any work.
+
+mod study;
+
+use std::collections::BTreeMap;
+
+use tonic::{Code, Status};
+use tutti_audio::SHIFTED_CLIPS;
+use tutti_core::{Digest, Name, Precision, Recipe};
+use tutti_methods::SETS_FOR_FREE_LINE;
+use tutti_proto::{parse, v1};
+use tutti_store::{Dataset, Store, TrainingSet};
+
+pub use self::study::check_study;
+use crate::error::store_status;
+use crate::job::{
+    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Purpose, Rtq, Run, Training, Version, Work,
+};
+use crate::ledger::End;
+use crate::scheduler::Scheduler;
+
+/// Resolves one request against the names as they stood at one moment.
+pub(crate) struct Resolver {
+    store: Store,
+    numerics: u32,
+    datasets: BTreeMap<Name, Digest>,
+    ensembles: BTreeMap<Name, Ensemble>,
+    /// What each known job trains, the latest first, with the names of the datasets that it has estimated.
+    trainings: Vec<(Training, Vec<String>)>,
+    /// The precision that the job must have, if it is not free to choose.
+    asked: Option<Precision>,
+    fastest: Precision,
+    /// The inputs of the run that is being resolved.
+    inputs: Vec<Input>,
+    resolved: Resolved,
+}
+
+/// What resolving gives besides the spec.
+#[derive(Default)]
+pub(crate) struct Resolved {
+    /// What was decided on the user's behalf.
+    pub notes: Vec<String>,
+    /// The objects that were stored for the job.
+    pub stored: Vec<Digest>,
+}
+
+impl Resolver {
+    pub fn new(scheduler: &Scheduler, store: Store, numerics: u32, request: &v1::JobRequest) -> Self {
+        let ledger = scheduler.ledger();
+        let mut jobs: Vec<_> = ledger.jobs.values().collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.terms.submitted));
+        let trainings = jobs.into_iter().flat_map(|job| {
+            job.spec.runs().into_iter().map(|run| {
+                let estimated = run.inputs.iter().filter(|input| input.purpose == Purpose::Estimate);
+                let estimated = estimated.filter(|_| job.end == Some(End::Finished));
+                (run.training().clone(), estimated.map(|input| input.dataset.name.clone()).collect())
+            })
+        });
+        let fastest = scheduler.fastest_precision().or(request.fallback_precision().fixed());
+        Self {
+            store,
+            numerics,
+            datasets: ledger.datasets.clone(),
+            ensembles: ledger.ensembles.clone(),
+            trainings: trainings.collect(),
+            asked: request.precision().fixed(),
+            fastest: fastest.unwrap_or(Precision::Bf16),
+            inputs: Vec::new(),
+            resolved: Resolved::default(),
+        }
+    }
+
+    pub async fn resolve(mut self, request: &v1::JobRequest) -> Result<(JobSpec, Resolved), Status> {
+        for (dataset, version) in &request.versions {
+            if *named(&self.datasets, "dataset", &parse(dataset)?)? != parse(version)? {
+                return Err(Status::aborted(format!(
+                    "another command changed the dataset {dataset} meanwhile"
+                )));
+            }
+        }
+        check_trials(request.rtq_trials, 0)?;
+        let (work, precision) = match &request.study {
+            Some(study) => {
+                let (study, precision) = self.study(study, request.rtq_trials).await?;
+                (Work::Study(study), precision)
+            }
+            None => {
+                let (run, precision) = self.run(request).await?;
+                (Work::Run(run), precision)
+            }
+        };
+        Ok((JobSpec { work, precision, numerics: self.numerics }, self.resolved))
+    }
+
+    async fn run(&mut self, request: &v1::JobRequest) -> Result<(Run, Precision), Status> {
+        let name: Name = parse(&request.ensemble)?;
+        let (members, set, precision) = match &request.training {
+            Some(request) => {
+                let (training, set) = self.training(request).await?;
+                self.succeed(&name, &set).await?;
+                let precision = training.recipe.precision;
+                (Members::Train(training, request.members), set, precision)
+            }
+            None => {
+                let ensemble = named(&self.ensembles, "ensemble", &name)?.clone();
+                let set = self.read(ensemble.training.set).await?;
+                let precision = self.asked.unwrap_or(self.fastest.min(ensemble.training.recipe.precision));
+                (Members::Of(ensemble), set, precision)
+            }
+        };
+        let mut run = Run { ensemble: name, members, inputs: Vec::new() };
+        let mut estimate = request.estimate.clone();
+        if request.estimate_as_before {
+            estimate.extend(self.estimated_before(run.training()));
+        }
+        let uses = [
+            (Purpose::Calibrate, &request.calibrate, 0),
+            (Purpose::Estimate, &estimate, request.rtq_trials),
+            (Purpose::Predict, &request.predict, 0),
+        ];
+        for (purpose, names, rtq_trials) in uses {
+            for name in names {
+                let (version, dataset) = self.dataset(name).await?;
+                self.add(purpose, version, &dataset, &set, rtq_trials).await?;
+            }
+        }
+        let added = self.inputs.iter().filter(|input| input.purpose == Purpose::Calibrate);
+        let mut sets: Vec<_> = added.map(|input| input.dataset.clone()).collect();
+        if let Members::Of(ensemble) = &run.members {
+            sets.extend(ensemble.calibration.iter().map(|set| set.dataset.clone()));
+        }
+        // With fewer sets RTQ is taken as it is, so training on them would be wasted.
+        if request.rtq_trials > 0 && sets.len() >= SETS_FOR_FREE_LINE {
+            for version in sets {
+                let dataset = self.read(version.digest).await?;
+                self.add(Purpose::Measure, version, &dataset, &set, request.rtq_trials).await?;
+            }
+        }
+        run.inputs = std::mem::take(&mut self.inputs);
+        Ok((run, precision))
+    }
+
+    /// The datasets on which members of this training have been estimated, and that still have their names.
+    fn estimated_before(&self, training: &Training) -> Vec<String> {
+        let same =
+            self.trainings.iter().filter(|(old, _)| (old.set, old.recipe) == (training.set, training.recipe));
+        let estimated: Vec<_> = same.flat_map(|(_, estimated)| estimated).collect();
+        self.datasets.keys().map(Name::to_string).filter(|name| estimated.contains(&name)).collect()
+    }
+
+    /// What to train on and how. The validation set becomes the first input.
+    async fn training(&mut self, request: &v1::Training) -> Result<(Training, TrainingSet), Status> {
+        let &v1::Training { members, epochs, batch, seed, .. } = request;
+        if !(1..=MAX_MEMBERS).contains(&members) {
+            return Err(Status::invalid_argument(format!(
+                "an ensemble has 1 to {MAX_MEMBERS} members, not {members}"
+            )));
+        }
+        let precision = v1::Precision::field(self.asked.unwrap_or(self.fastest));
+        let mut recipe = Recipe::try_from(v1::Recipe { epochs, batch, seed, precision })?;
+
+        let (version, whole) = self.dataset(&request.dataset).await?;
+        let refused = |error| refusal(&version, error);
+        let mut set = tutti_dataset::training_set(&whole).map_err(refused)?;
+        let (validation, held) = match &request.validation {
+            Some(name) => self.dataset(name).await?,
+            None => {
+                let (kept, held) = self.hold_out(&version, &whole, seed, "validation").await?;
+                set = tutti_dataset::training_set(&kept).map_err(refused)?;
+                (self.put_dataset(format!("{} (held out)", version.name), &held).await?, held)
+            }
+        };
+        self.add(Purpose::Calibrate, validation, &held, &set, 0).await?;
+
+        let digest = self.put(&set).await?;
+        // The devices present may have changed, and the same command must still find the same members.
+        let same = |old: &&Training| {
+            old.set == digest && recipe == Recipe { precision: recipe.precision, ..old.recipe }
+        };
+        if let Some(old) =
+            self.trainings.iter().map(|(old, _)| old).find(same).filter(|_| self.asked.is_none())
+        {
+            recipe = old.recipe;
+        }
+        Ok((Training { dataset: version, set: digest, clips: set.examples.len() as u64, recipe }, set))
+    }
+
+    /// A new ensemble under an old name is calibrated on the sets that were added to the old one, as they
+    /// are now.
+    async fn succeed(&mut self, name: &Name, set: &TrainingSet) -> Result<(), Status> {
+        let Some(old) = self.ensembles.remove(name) else { return Ok(()) };
+        for name in old.calibration.into_iter().skip(1).map(|added| added.dataset.name) {
+            if name == self.inputs[0].dataset.name {
+                continue;
+            }
+            let added = async {
+                let (version, dataset) = self.dataset(&name).await?;
+                self.add(Purpose::Calibrate, version, &dataset, set, 0).await
+            };
+            match added.await {
+                Err(why) if matches!(why.code(), Code::NotFound | Code::InvalidArgument) => {
+                    self.resolved.notes.push(format!("left out of the calibration: {}", why.message()));
+                }
+                added => added.map(drop)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a dataset an input of the run, and gives its index among them.
+    async fn add(
+        &mut self,
+        purpose: Purpose,
+        version: Version,
+        dataset: &Dataset,
+        set: &TrainingSet,
+        rtq_trials: u32,
+    ) -> Result<usize, Status> {
+        let refused = |error| refusal(&version, error);
+        let mut input = Input::new(purpose, version.clone(), dataset.parts.clone());
+        let fresh = || tutti_dataset::trained_on(dataset, set).into_iter().filter(|trained_on| !trained_on);
+        match purpose {
+            Purpose::Calibrate => {
+                let clips = tutti_dataset::test_set(dataset, set, SHIFTED_CLIPS).map_err(refused)?;
+                input.shifted = Some((self.put(&clips).await?, clips.examples.len() as u64));
+            }
+            Purpose::Estimate => {
+                tutti_dataset::truth(dataset, set).map_err(refused)?;
+                if fresh().next().is_none() {
+                    let clips = dataset.clips.len() as u64;
+                    let error = tutti_methods::Error::AllTrainedOn { dataset: version.name, clips };
+                    return Err(Status::invalid_argument(error.to_string()));
+                }
+                input.audit = self.audit(&version.name, dataset, set).map_err(refused)?;
+            }
+            Purpose::Predict | Purpose::Measure => {}
+        }
+        input.rtq = (rtq_trials > 0).then(|| Rtq { trials: rtq_trials, clips: fresh().count() as u64 });
+        Ok(self.inputs.iter().position(|known| *known == input).unwrap_or_else(|| {
+            self.inputs.push(input);
+            self.inputs.len() - 1
+        }))
+    }
+
+    /// The draw to measure a dataset by, if it has one with answers that speaks of an ensemble trained on `set`.
+    fn audit(
+        &mut self,
+        name: &str,
+        dataset: &Dataset,
+        set: &TrainingSet,
+    ) -> Result<Option<u32>, tutti_dataset::Error> {
+        if dataset.audits.draws.is_empty() {
+            return Ok(None);
+        }
+        let population = tutti_dataset::population(dataset, &tutti_dataset::trained_on(dataset, set));
+        let Some((index, open)) = tutti_dataset::best_draw(dataset, population) else {
+            self.resolved.notes.push(format!(
+                "{name}: its audit was drawn from other clips than are estimated now, so it gives no interval; \
+                 `tutti audit` draws anew, and keeps the answers for any clip that it draws again"
+            ));
+            return Ok(None);
+        };
+        let draw = &dataset.audits.draws[index];
+        tutti_dataset::audit_classes(dataset, draw, set)?;
+        if open > 0 {
+            self.resolved
+                .notes
+                .push(format!("{name}: {open} of its audit's {} clips have no answer yet", draw.clips.len()));
+        }
+        Ok((open < draw.clips.len()).then_some(index as u32))
+    }
+
+    /// Splits a dataset by recording into what is kept and what is held out for `purpose`.
+    async fn hold_out(
+        &mut self,
+        version: &Version,
+        whole: &Dataset,
+        seed: u64,
+        purpose: &str,
+    ) -> Result<(Dataset, Dataset), Status> {
+        let split = tutti_dataset::hold_out(&self.store, whole, seed).await;
+        let (kept, held) = split.map_err(|error| refusal(version, error))?;
+        self.resolved.notes.push(format!(
+            "{} clips of {} are held out for {purpose}",
+            held.clips.len(),
+            version.name
+        ));
+        Ok((kept, held))
+    }
+
+    async fn put_dataset(&mut self, name: String, dataset: &Dataset) -> Result<Version, Status> {
+        self.resolved.stored.extend(dataset.parts.iter().map(|&(part, _)| part));
+        Ok(Version { name, digest: self.put(dataset).await? })
+    }
+
+    async fn read<T: tutti_store::Format>(&self, digest: Digest) -> Result<T, Status> {
+        self.store.get(digest).await.map_err(store_status)
+    }
+
+    async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
+        let digest = *named(&self.datasets, "dataset", &parse(name)?)?;
+        Ok((Version { name: name.into(), digest }, self.read(digest).await?))
+    }
+
+    async fn put(&mut self, value: &(impl tutti_store::Format + Sync)) -> Result<Digest, Status> {
+        let digest = self.store.put(value).await.map_err(store_status)?;
+        self.resolved.stored.push(digest);
+        Ok(digest)
+    }
+}
+
+/// What `name` means, or an error that lists the names that there are.
+pub(crate) fn named<'a, T>(all: &'a BTreeMap<Name, T>, kind: &str, name: &Name) -> Result<&'a T, Status> {
+    all.get(name).ok_or_else(|| tutti_proto::unknown(kind, name.as_str(), all.keys().map(Name::as_str)))
+}
+
+fn check_trials(trials: u32, least: u32) -> Result<(), Status> {
+    match (least..=MAX_MEMBERS).contains(&trials) {
+        true => Ok(()),
+        false => Err(Status::invalid_argument(format!(
+            "there can be {least} to {MAX_MEMBERS} trials, not {trials}"
+        ))),
+    }
+}
+
+fn refusal(dataset: &Version, error: tutti_dataset::Error) -> Status {
+    match error {
+        tutti_dataset::Error::Store(error) => store_status(error),
+        mistake => Status::invalid_argument(format!("dataset {}: {mistake}", dataset.name)),
+    }
+}
