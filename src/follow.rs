@@ -113,6 +113,11 @@ impl Display {
                 false => self.devices.join(", "),
             };
             info!("this will take about {} on {workers}", rough_time(seconds));
+            if seconds > MANY_HOURS && stage == "retraining" {
+                warn!(
+                    "time grows with the number of trials, which --rtq-trials sets, or for a study --trials"
+                );
+            }
             if seconds > MANY_HOURS && stage == "training" {
                 warn!(
                     "time grows with --members and --epochs, whose defaults are the paper's 21 and 200; \

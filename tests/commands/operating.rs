@@ -100,8 +100,10 @@ async fn a_job_shows_in_logs_metrics_and_one_trace_across_processes() {
     assert_eq!([&began["job"], &began["member"], &began["attempt"]], [&job, &1.into(), &1.into()]);
     assert_eq!([&trained["job"], &trained["worker"]], [&job, &began["worker"]]);
     let metrics = get(&admin, "/metrics");
+    // Two members, the validation set's one shard, its shifts and its tally.
+    let tasks = 2 + 1 + tutti_audio::SHIFTS.len() + 1;
     for line in [
-        "tutti_lease_events_total{event=\"finished\"} 4",
+        &format!("tutti_lease_events_total{{event=\"finished\"}} {tasks}"),
         "tutti_jobs{state=\"finished\"} 1.0",
         "tutti_workers 1",
     ] {
@@ -114,7 +116,7 @@ async fn a_job_shows_in_logs_metrics_and_one_trace_across_processes() {
     }
     let spans = collector.0.lock().unwrap();
     let named = |name| spans.iter().filter(move |span| span.name == name);
-    assert_eq!([named("job").count(), named("lease").count()], [1, 4]);
+    assert_eq!([named("job").count(), named("lease").count()], [1, tasks]);
     assert_eq!(BTreeSet::from_iter(spans.iter().map(|span| &span.trace_id)).len(), 1);
     let keys = BTreeSet::from_iter(
         named("lease").flat_map(|span| &span.attributes).map(|attribute| &*attribute.key),

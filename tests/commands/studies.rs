@@ -47,7 +47,11 @@ fn lab() -> Lab {
 #[test]
 fn a_study_gives_what_the_commands_give_one_by_one_however_often_it_is_killed() {
     let lab = lab();
-    lab.write("s.toml", format!("{RECIPE}rtq_trials = 1{SETS}{EXPERIMENTS}"));
+    lab.write(
+        "s.toml",
+        format!("{RECIPE}rtq_trials = 1{SETS}{EXPERIMENTS}").replace("test = \"tape", "test = \"stored"),
+    );
+    lab.run("dataset add stored tape");
     lab.run(&format!("train songs --train train --validation held {FLAGS}"));
     let mut log = String::new();
     for moment in ["granted: label", "trained 3 of", "granted: score"] {

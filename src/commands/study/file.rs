@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use config::{Config, File, FileFormat};
 use serde::Deserialize;
@@ -36,8 +36,8 @@ pub struct StudyFile {
 #[serde(deny_unknown_fields)]
 pub struct Splits {
     pub name: Name,
-    pub train: Option<PathBuf>,
-    pub test: PathBuf,
+    pub train: Option<String>,
+    pub test: String,
     #[serde(default)]
     pub unseen: bool,
 }

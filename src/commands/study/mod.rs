@@ -4,7 +4,7 @@ mod file;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tracing::info;
 use tutti_core::Name;
@@ -23,6 +23,9 @@ use crate::{args, datasets, print};
 /// The tables that are printed as well as written.
 const PRINTED: [&str; 3] = ["accuracy", "errors", "retraining"];
 
+/// A path, and the name that it is to be stored under.
+type Source = (Name, PathBuf);
+
 pub async fn study(session: &mut Session, arguments: args::Study) -> Result<()> {
     work::check(session, arguments.detach)?;
     let file = StudyFile::read(&arguments.file)?;
@@ -30,16 +33,11 @@ pub async fn study(session: &mut Session, arguments: args::Study) -> Result<()> 
         Some(name) => name.clone(),
         None => arguments.file.file_stem().unwrap_or_default().to_string_lossy().parse()?,
     };
-    let request = request(&session.settings, &name, &file, &arguments)?;
-    let study = request.study.as_ref().expect("it is a study's request");
-    tutti_coordinator::check_study(study, request.rtq_trials)?;
-
     let folder = arguments.data.as_deref().or(arguments.file.parent()).unwrap_or(Path::new(""));
-    let sources = file.datasets.iter().zip(&study.datasets).flat_map(|(given, stored)| {
-        let splits = stored.train.iter().zip(&given.train).chain([(&stored.test, &given.test)]);
-        splits.map(|(name, path)| (name, folder.join(path)))
-    });
-    let sources: Vec<_> = sources.collect();
+    let (splits, sources) = locate(&name, &file, folder, &session.catalog().await?)?;
+    let study = study_request(&session.settings, &name, &file, &arguments, splits);
+    let rtq_trials = arguments.trials.filter(|_| file.rtq_trials > 0).unwrap_or(file.rtq_trials);
+    tutti_coordinator::check_study(&study, rtq_trials)?;
     let missing = sources.iter().filter(|(_, path)| !path.exists());
     let missing: String = missing.map(|(_, path)| format!("\n  {}", path.display())).collect();
     if !missing.is_empty() {
@@ -51,10 +49,11 @@ pub async fn study(session: &mut Session, arguments: args::Study) -> Result<()> 
     let out =
         Folder::open(&session.settings, &arguments.out.unwrap_or_else(|| format!("results/{name}"))).await?;
     for (stored, path) in sources {
-        datasets::add(session, &stored.parse()?, &path.to_string_lossy(), Some(false)).await?;
+        datasets::add(session, &stored, &path.to_string_lossy(), Some(false)).await?;
     }
 
-    let id = work::submit(session, request).await?;
+    let id = work::submit(session, v1::JobRequest { study: Some(study), rtq_trials, ..Default::default() })
+        .await?;
     let Some(result) = work::outcome(session, &id, arguments.detach).await? else { return Ok(()) };
     let json = result.findings_json();
     let study = Study { findings: &findings(json)?, published: &file.published };
@@ -71,19 +70,44 @@ pub async fn study(session: &mut Session, arguments: args::Study) -> Result<()> 
     show(&session.settings, json, &file.published)
 }
 
-/// The job, with the names under which its datasets are to be stored. Flags beat the file, which beats settings.
-fn request(
+/// The study's datasets by their stored names, and the sources that are to be read under some of those.
+fn locate(
+    study: &Name,
+    file: &StudyFile,
+    folder: &Path,
+    catalog: &v1::Catalog,
+) -> Result<(Vec<v1::StudySet>, Vec<Source>)> {
+    let (mut splits, mut sources) = (Vec::new(), Vec::new());
+    for file::Splits { name, train, test, unseen } in &file.datasets {
+        let mut stored = |split: &str, given: &String| -> Result<String> {
+            let path = folder.join(given);
+            if !path.exists() && catalog.datasets.iter().any(|dataset| dataset.name == *given) {
+                info!("{name}: its {split} split is the stored dataset {given}");
+                return Ok(given.clone());
+            }
+            let stored = format!("{study}-{name}-{split}");
+            sources.push((stored.parse()?, path));
+            Ok(stored)
+        };
+        let train = train.as_ref().map(|train| stored("train", train)).transpose()?;
+        splits.push(v1::StudySet {
+            name: name.to_string(),
+            train,
+            test: stored("test", test)?,
+            unseen: *unseen,
+        });
+    }
+    Ok((splits, sources))
+}
+
+/// Flags beat the file, which beats the settings.
+fn study_request(
     settings: &Settings,
     name: &Name,
     file: &StudyFile,
     flags: &args::Study,
-) -> Result<v1::JobRequest> {
-    let splits = |given: &file::Splits| {
-        let stored =
-            |split| format!("{name}-{}-{split}", given.name).parse().map(|name: Name| name.to_string());
-        let train = given.train.as_ref().map(|_| stored("train")).transpose()?;
-        Ok(v1::StudySet { name: given.name.to_string(), train, test: stored("test")?, unseen: given.unseen })
-    };
+    datasets: Vec<v1::StudySet>,
+) -> v1::Study {
     let retraining = |given: &file::Retraining| v1::Retraining {
         ensemble: given.ensemble.to_string(),
         dataset: given.dataset.to_string(),
@@ -92,18 +116,16 @@ fn request(
     };
     let count =
         |flag: Option<u32>, filed: Option<NonZeroU32>, set| flag.unwrap_or(filed.unwrap_or(set).get());
-    let study = v1::Study {
+    v1::Study {
         name: name.to_string(),
-        datasets: file.datasets.iter().map(splits).collect::<Result<_>>()?,
+        datasets,
         ensembles: file.ensembles.iter().map(Name::to_string).collect(),
         retraining: file.retraining.iter().map(retraining).collect(),
         members: count(flags.recipe.members, file.members, settings.members),
         epochs: count(flags.recipe.epochs, file.epochs, settings.epochs),
         batch: count(flags.recipe.batch, file.batch, settings.batch),
         seed: flags.recipe.seed.or(file.seed).unwrap_or(settings.seed),
-    };
-    let rtq_trials = flags.trials.filter(|_| file.rtq_trials > 0).unwrap_or(file.rtq_trials);
-    Ok(v1::JobRequest { study: Some(study), rtq_trials, ..Default::default() })
+    }
 }
 
 fn findings(json: &str) -> Result<Findings> {
