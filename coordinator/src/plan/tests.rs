@@ -88,6 +88,6 @@ fn the_work_of_later_stages_is_known_from_the_start() {
     let stages = work_off(&spec, &mut BTreeMap::new());
     assert_eq!(
         foreseen,
-        stages[1..].iter().flat_map(|(_, tasks)| tasks).map(|it| it.steps * it.step_work).sum()
+        stages[1..].iter().flat_map(|(_, tasks)| tasks).map(|it| it.steps * it.step_work).sum::<u64>()
     );
 }
