@@ -48,12 +48,13 @@ impl AuditDesign {
         let n = n.min(candidates.len());
         let mut strata = stratify(candidates, members, n / CLIPS_FOR_EACH_STRATUM);
         let sizes: Vec<_> = strata.iter().map(Vec::len).collect();
-        let mut drawn = Vec::with_capacity(n);
+        // Named inside the loops, these would keep LLVM's vectoriser busy for hours in a release build.
+        let (choice, order, mut drawn) = (draws.of("draw"), draws.of("order"), Vec::with_capacity(n));
         for ((clips, share), stratum) in strata.iter_mut().zip(allocate(&sizes, n)).zip(0..) {
-            clips.sort_by_cached_key(|&index| draws.of("draw").at(index as u64).bits());
+            clips.sort_by_cached_key(|&index| choice.at(index as u64).bits());
             drawn.extend(clips[..share].iter().map(|&index| (stratum, index)));
         }
-        drawn.sort_by_cached_key(|&(_, index)| draws.of("order").at(index as u64).bits());
+        drawn.sort_by_cached_key(|&(_, index)| order.at(index as u64).bits());
         let (strata, indices) = drawn.into_iter().unzip();
         (Self { sizes: sizes.into_iter().map(|size| size as u64).collect(), strata }, indices)
     }
