@@ -44,7 +44,7 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
     let name: Name =
         last.parse().map_err(|why| Error::mistake(format!("{why}; give it one, as NAME={argument}")))?;
     if let Ok(digest) = find(&session.catalog().await?, &name) {
-        let owner = session.store.get::<Dataset>(digest).await?.source;
+        let owner = session.dataset(digest).await?.source.clone();
         if !is_same_source(&owner, path) {
             if name.as_str() == argument && !tutti_dataset::holds_audio(path) {
                 return Ok(name);
@@ -74,13 +74,51 @@ pub async fn add(
     name: &Name,
     source: &str,
     unlabelled: Option<bool>,
-) -> Result<Dataset> {
+) -> Result<Arc<Dataset>> {
     let source = local(source)?;
-    let store = session.store.clone();
     let draft = Draft::find(session, name).await?;
+    let dataset = match unchanged(session, name, source, unlabelled).await? {
+        Some(dataset) => dataset,
+        None => Arc::new(read(session, name, source, unlabelled, &draft).await?),
+    };
+    draft.discard().await;
+    for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
+        warn!("{name}: skipped {}: {}", skipped.path, skipped.reason);
+    }
+    if !dataset.skipped.is_empty() {
+        let files = print::count(dataset.skipped.len(), "file");
+        warn!("{name}: {files} skipped in all; `tutti dataset show` lists them");
+    }
+    Ok(dataset)
+}
+
+/// The dataset `name`, if reading `source` would only give it back.
+async fn unchanged(
+    session: &mut Session,
+    name: &Name,
+    source: &Path,
+    unlabelled: Option<bool>,
+) -> Result<Option<Arc<Dataset>>> {
+    let Ok(digest) = find(&session.catalog().await?, name) else { return Ok(None) };
+    let dataset = session.dataset(digest).await?;
+    if unlabelled == Some(!dataset.unlabelled) || !tutti_dataset::is_current(dataset.clone(), source).await {
+        return Ok(None);
+    }
+    session.versions.insert(name.clone(), digest);
+    Ok(Some(dataset))
+}
+
+async fn read(
+    session: &mut Session,
+    name: &Name,
+    source: &Path,
+    unlabelled: Option<bool>,
+    draft: &Draft,
+) -> Result<Dataset> {
+    let store = session.store.clone();
     let interval = Duration::from_secs(session.settings.checkpoint_seconds.into());
     let read_already = session.versions.contains_key(name);
-    let read = async |previous: Option<Dataset>| {
+    let next = async |previous: Option<Dataset>| {
         let same = previous.as_ref().filter(|previous| is_same_source(&previous.source, source));
         if read_already && same.is_none() {
             return Err(Error::mistake(format!("the name {name} is given to two sources")));
@@ -108,20 +146,9 @@ pub async fn add(
             info!("{name}: {clips} from {files}");
             prepared.notes.iter().for_each(|note| info!("{name}: {note}"));
         }
-        for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
-            warn!("{name}: skipped {}: {}", skipped.path, skipped.reason);
-        }
-        if !dataset.skipped.is_empty() {
-            warn!(
-                "{name}: {} skipped in all; `tutti dataset show` lists them",
-                print::count(dataset.skipped.len(), "file")
-            );
-        }
         Ok(dataset)
     };
-    let dataset = update(session, name, read).await?;
-    draft.discard().await;
-    Ok(dataset)
+    update(session, name, next).await
 }
 
 /// Makes the next version of a dataset from its current one, afresh if another command got in between.
@@ -135,7 +162,7 @@ pub async fn update(
         let catalog = session.catalog().await?;
         let current = find(&catalog, name).ok();
         let previous = match (current, catalog.removed.iter().find(|removed| removed.name == name.as_str())) {
-            (Some(digest), _) => Some(session.store.get(digest).await?),
+            (Some(digest), _) => Some(Arc::unwrap_or_clone(session.take_dataset(digest).await?)),
             // Only its labels are sure to be there still.
             (None, Some(removed)) => {
                 let Dataset { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;

@@ -1,16 +1,18 @@
 //! Datasets and their votes, as tables of clips.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use tracing::info;
 use tutti_core::CLIP_SAMPLES;
 use tutti_methods::Vote;
 use tutti_proto::{parse, required, v1};
 use tutti_report::ClipRow;
-use tutti_store::{Dataset, Store, Votes};
+use tutti_store::{Dataset, Votes};
 
 use crate::args::Queue;
 use crate::error::{Error, Result};
+use crate::session::Session;
 
 /// A dataset's clips, as rows of a table.
 pub struct Rows<'a> {
@@ -47,17 +49,15 @@ impl<'a> Rows<'a> {
 /// A dataset, with the ensemble's vote on each clip.
 pub struct Voted {
     pub name: String,
-    pub dataset: Dataset,
+    pub dataset: Arc<Dataset>,
     pub votes: Vec<Vote>,
 }
 
 impl Voted {
-    pub async fn read(store: &Store, predicted: &v1::Predicted) -> Result<Self> {
+    pub async fn read(session: &mut Session, predicted: &v1::Predicted) -> Result<Self> {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let (dataset, Votes(votes)) = tokio::try_join!(
-            store.get::<Dataset>(parse(&version.digest)?),
-            store.get(parse(&predicted.votes)?)
-        )?;
+        let dataset = session.dataset(parse(&version.digest)?).await?;
+        let Votes(votes) = session.store.get(parse(&predicted.votes)?).await?;
         if votes.len() != dataset.clips.len() {
             return Err(Error::failure(format!(
                 "the predictions for {} are not one for each clip",

@@ -5,7 +5,7 @@ use serde_json::json;
 use tutti_core::Digest;
 use tutti_proto::{digests, parse, required, v1};
 use tutti_report::Report;
-use tutti_store::{Clip, Dataset, Member, Store};
+use tutti_store::{Clip, Dataset, Member};
 
 use super::{ensemble, estimates, work};
 use crate::args::{self, Detach};
@@ -24,16 +24,16 @@ pub async fn report(session: &mut Session, arguments: args::Report) -> Result<()
     let id =
         work::submit(session, v1::JobRequest { estimate, estimate_as_before, rtq_trials, ..request }).await?;
     let result = follow(session, &id).await?;
-    folder.write(&file, html(&session.store, &result, None).await?.into()).await?;
+    folder.write(&file, html(session, &result, None).await?.into()).await?;
     let out = format!("{}/{file}", folder.location);
     let text = format!("wrote the report on {} to {out}", print::count(result.datasets.len(), "dataset"));
     print::result(&session.settings, &json!({ "out": out, "datasets": result.datasets.len() }), &text)
 }
 
 /// The report of a finished job.
-pub async fn html(store: &Store, result: &v1::JobResult, notice: Option<&str>) -> Result<String> {
+pub async fn html(session: &mut Session, result: &v1::JobResult, notice: Option<&str>) -> Result<String> {
     let (ensemble, estimates) = (required(result.ensemble.as_ref(), "ensemble")?, &estimates::of(result)?);
-    let members = store.get_each::<Member>(&digests(&ensemble.members)?);
+    let members = session.store.get_each::<Member>(&digests(&ensemble.members)?);
     let losses: Vec<_> = members.map_ok(|member| member.losses).try_collect().await?;
 
     let mut provenance = vec![
@@ -47,11 +47,12 @@ pub async fn html(store: &Store, result: &v1::JobResult, notice: Option<&str>) -
     for (role, version) in
         trained_on.chain(ensemble.calibration.iter().map(|version| ("Calibrated on", version)))
     {
-        provenance.push((role.into(), identify(&version.name, &store.get(parse(&version.digest)?).await?)));
+        provenance
+            .push((role.into(), identify(&version.name, &*session.dataset(parse(&version.digest)?).await?)));
     }
     let mut recordings = Vec::new();
     for predicted in &result.datasets {
-        let Voted { name, dataset, votes } = Voted::read(store, predicted).await?;
+        let Voted { name, dataset, votes } = Voted::read(session, predicted).await?;
         provenance.push(("Estimated".into(), identify(&name, &dataset)));
         let paths = dataset.clips.iter().map(|clip| dataset.file(clip).path.as_str());
         recordings.push(tutti_report::disputed(paths.zip(votes), estimates.members));

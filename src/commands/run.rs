@@ -64,7 +64,7 @@ pub async fn demo(session: &mut Session, folder: &Path) -> Result<()> {
 
 /// Writes all of a job's results to `out`, and prints its estimates.
 async fn write(
-    session: &Session,
+    session: &mut Session,
     result: &v1::JobResult,
     out: &Folder,
     queue: Queue,
@@ -75,12 +75,12 @@ async fn write(
 
     out.write("estimates.json", format!("{}\n", result.estimates_json).into()).await?;
     for predicted in &result.datasets {
-        let voted = Voted::read(&session.store, predicted).await?;
+        let voted = Voted::read(session, predicted).await?;
         out.write_table(&format!("{}.predictions.csv", voted.name), voted.predictions(classes)?).await?;
         out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(classes, queue)?.0).await?;
     }
 
-    out.write("report.html", report::html(&session.store, result, notice).await?.into()).await?;
+    out.write("report.html", report::html(session, result, notice).await?.into()).await?;
 
     info!("wrote report.html, estimates.json, predictions and queues to {}", out.location);
     estimates::show(&session.settings, result, notice.unwrap_or_default())

@@ -72,7 +72,7 @@ pub async fn vote(session: &mut Session, listing: &Listing) -> Result<(Sheet, v1
     let predict = vec![datasets::resolve(session, &listing.dataset).await?.to_string()];
     let id = submit(session, v1::JobRequest { predict, ..request }).await?;
     let result = follow(session, &id).await?;
-    let voted = Voted::read(&session.store, required(result.datasets.first(), "datasets")?).await?;
+    let voted = Voted::read(session, required(result.datasets.first(), "datasets")?).await?;
     Ok((sheet, result, voted))
 }
 

@@ -16,6 +16,7 @@ mod predictions;
 mod prepare;
 mod relabel;
 mod source;
+mod survey;
 mod table;
 mod text;
 mod training;
@@ -31,6 +32,7 @@ pub use pack::Progress;
 pub use predictions::tally_predictions;
 pub use prepare::{Prepared, holds_audio, prepare};
 pub use relabel::{test_set, with_examples};
+pub use survey::is_current;
 pub use training::{check_calibration, trained_on, training_set, truth};
 use tutti_store::{Dataset, File};
 

@@ -5,9 +5,9 @@
 //! memory holds about one shard for each file in progress, however long the files are.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::{fs, io, mem, thread};
+use std::{fs, mem, thread};
 
 use futures::StreamExt;
 use tutti_audio::{DecodeError, Decoder};
@@ -31,19 +31,20 @@ pub struct Progress<'a> {
 }
 
 /// What each entry holds, or why it gives no audio. Audio that `known` files hold is not stored again.
+/// `stamps` are the entries'.
 pub(crate) async fn pack(
     store: &Store,
     folder: &Path,
     entries: &[Entry],
+    stamps: &[Option<Digest>],
     known: &[File],
     progress: &(dyn Fn(Progress) + Send + Sync),
 ) -> Result<Vec<Result<File, DecodeError>>, Error> {
     let mut packer = Packer::new(store, known);
-    let reader = Arc::new(Reader::new(folder, known));
-    let paths: Vec<String> = entries.iter().map(|entry| entry.path.clone()).collect();
+    let reader = Reader::new(store, folder, known);
     // Twice the cores, so that they stay busy while a long file holds up the packing.
     let in_progress = 2 * thread::available_parallelism().map_or(1, usize::from);
-    let reading = futures::stream::iter(paths).map(|path| reader.clone().read(store, path));
+    let reading = futures::stream::iter(0..entries.len()).map(|n| reader.read(&entries[n].path, stamps[n]));
     let mut reading = reading.buffered(in_progress);
 
     let mut files = Vec::new();
@@ -81,11 +82,13 @@ enum Failure {
 }
 
 /// Reads files, and decodes those that it does not recognise.
-struct Reader {
-    folder: PathBuf,
-    /// Each known file's stamp, and the digest of its bytes.
-    by_path: HashMap<String, (Digest, Digest)>,
-    by_bytes: HashMap<Digest, File>,
+struct Reader<'a> {
+    store: &'a Store,
+    folder: &'a Path,
+    by_path: HashMap<&'a str, &'a File>,
+    by_bytes: HashMap<Digest, &'a File>,
+    /// The keys of `by_bytes`, for other threads.
+    known_bytes: Arc<HashSet<Digest>>,
 }
 
 /// A file that is part way through being read.
@@ -98,52 +101,59 @@ struct Reading {
     tail: Vec<i16>,
 }
 
-impl Reader {
-    fn new(folder: &Path, known: &[File]) -> Self {
+impl<'a> Reader<'a> {
+    fn new(store: &'a Store, folder: &'a Path, known: &'a [File]) -> Self {
         Self {
-            folder: folder.into(),
-            by_path: known.iter().map(|file| (file.path.clone(), (file.stamp, file.bytes))).collect(),
-            by_bytes: known.iter().map(|file| (file.bytes, file.clone())).collect(),
+            store,
+            folder,
+            by_path: known.iter().map(|file| (file.path.as_str(), file)).collect(),
+            by_bytes: known.iter().map(|file| (file.bytes, file)).collect(),
+            known_bytes: Arc::new(known.iter().map(|file| file.bytes).collect()),
         }
     }
 
     /// The file, and the end of its recording, which its pieces do not yet cover.
-    async fn read(self: Arc<Self>, store: &Store, path: String) -> Result<(File, Vec<i16>), Failure> {
-        let mut reading = blocking(move || self.open(path)?.advance()).await?;
+    async fn read(&self, path: &str, stamp: Option<Digest>) -> Result<(File, Vec<i16>), Failure> {
+        if let Some(&same) = self.by_path.get(path).filter(|known| Some(known.stamp) == stamp) {
+            return Ok((same.clone(), Vec::new()));
+        }
+        let (location, path, known) = (self.folder.join(path), path.to_owned(), self.known_bytes.clone());
+        let mut reading = blocking(move || Reading::open(&location, path, stamp, &known)?.advance()).await?;
+        if let Some(same) = self.by_bytes.get(&reading.file.bytes) {
+            (reading.file.recording, reading.file.flaws) = (same.recording.clone(), same.flaws.clone());
+        }
         while reading.decoder.is_some() {
             let first = reading.file.recording.samples - reading.tail.len() as u64;
             let overlap = reading.tail[SHARD_SAMPLES - CLIP_SAMPLES..].to_vec();
             let mut samples = mem::replace(&mut reading.tail, overlap);
             samples.truncate(SHARD_SAMPLES);
             let (full, next) = (Shard { samples }, blocking(move || reading.advance()));
-            let (next, shard) = tokio::join!(biased; next, store.put(&full));
+            let (next, shard) = tokio::join!(biased; next, self.store.put(&full));
             let span = Span { offset: 0, len: SHARD_SAMPLES as u32 };
             reading = next?;
             reading.file.recording.pieces.push(Piece { first, shard: shard?, span });
         }
         Ok((reading.file, reading.tail))
     }
-
-    fn open(&self, path: String) -> Result<Reading, DecodeError> {
-        let location = self.folder.join(&path);
-        let stamp = stamp(&location)?;
-        let bytes = match self.by_path.get(&path) {
-            Some(&(known, bytes)) if known == stamp => bytes,
-            _ => blake3::Hasher::new().update_reader(fs::File::open(&location)?)?.finalize().into(),
-        };
-        let (recording, flaws, decoder) = match self.by_bytes.get(&bytes) {
-            Some(same) => (same.recording.clone(), same.flaws.clone(), None),
-            None => {
-                let nothing = Recording { digest: Digest::of(&[]), samples: 0, pieces: Vec::new() };
-                (nothing, Vec::new(), Some(Decoder::open(&location)?))
-            }
-        };
-        let file = File { path, stamp, bytes, group: None, recording, flaws };
-        Ok(Reading { file, decoder, hasher: blake3::Hasher::new(), tail: Vec::new() })
-    }
 }
 
 impl Reading {
+    /// A file whose bytes are `known` gets no decoder.
+    fn open(
+        location: &Path,
+        path: String,
+        stamp: Option<Digest>,
+        known: &HashSet<Digest>,
+    ) -> Result<Self, DecodeError> {
+        let bytes = blake3::Hasher::new().update_reader(fs::File::open(location)?)?.finalize().into();
+        let decoder = (!known.contains(&bytes)).then(|| Decoder::open(location)).transpose()?;
+        let nothing = Digest::of(&[]);
+        let recording = Recording { digest: nothing, samples: 0, pieces: Vec::new() };
+        let file =
+            File { path, stamp: stamp.unwrap_or(nothing), bytes, group: None, recording, flaws: Vec::new() };
+        Ok(Self { file, decoder, hasher: blake3::Hasher::new(), tail: Vec::new() })
+    }
+
     /// Decodes until the tail outgrows a shard, or the file ends.
     fn advance(mut self) -> Result<Self, DecodeError> {
         let Some(decoder) = &mut self.decoder else { return Ok(self) };
@@ -158,19 +168,6 @@ impl Reading {
         }
         Ok(self)
     }
-}
-
-/// Size and date alone would not do: clips of one length from an archive with fixed dates share both.
-fn stamp(path: &Path) -> io::Result<Digest> {
-    let metadata = path.metadata()?;
-    #[cfg(unix)]
-    let identity = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let identity = (path, metadata.created().ok());
-    Ok(Digest::of(format!("{:?}", (metadata.len(), metadata.modified()?, identity)).as_bytes()))
 }
 
 /// Fills one shard after another.

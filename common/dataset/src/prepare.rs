@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+use tutti_audio::DecodeError;
 use tutti_store::{Dataset, Skipped, Store};
 
-use crate::source::{self, Listing};
+use crate::source::{self, Entry, Listing};
 use crate::text::{count, note};
-use crate::{Error, Fault, Place, Progress, blocking, cut, labels, pack, parts};
+use crate::{Error, Fault, Place, Progress, blocking, cut, labels, pack, parts, survey};
 
 /// A dataset, and what the user should know about how it was read.
 #[derive(Debug)]
@@ -31,10 +33,16 @@ pub async fn prepare(
     progress: Arc<dyn Fn(Progress) + Send + Sync>,
 ) -> Result<Prepared, Error> {
     let source = source.to_owned();
-    let Listing { source, folder, entries, skipped, mut notes } =
-        blocking(move || source::list(&source, unlabelled)).await?;
+    // The outline and the stamps come before the reading, so that a change during it shows next time.
+    let look = move || {
+        let (outline, listing) = (source::outline(&source, unlabelled), source::list(&source, unlabelled)?);
+        let stamp = |entry: &Entry| survey::stamp(&listing.folder.join(&entry.path));
+        Ok::<_, Error>((outline, listing.entries.par_iter().map(stamp).collect::<Vec<_>>(), listing))
+    };
+    let (mut outline, stamps, Listing { source, folder, entries, skipped, mut notes }) =
+        blocking(look).await?;
     let known = previous.map_or(&[][..], |previous| &previous.files);
-    let read = pack::pack(store, &folder, &entries, known, progress.as_ref()).await?;
+    let read = pack::pack(store, &folder, &entries, &stamps, known, progress.as_ref()).await?;
 
     let mut dataset = Dataset {
         source: source.to_string_lossy().into(),
@@ -45,16 +53,22 @@ pub async fn prepare(
         audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
         ..Dataset::default()
     };
-    let mut stretches = Vec::new();
-    for (entry, file) in entries.into_iter().zip(read) {
+    let (mut stretches, mut skipped_stamps) = (Vec::new(), Vec::new());
+    for ((entry, stamp), file) in entries.into_iter().zip(stamps).zip(read) {
         match file {
             Ok(file) => {
                 dataset.files.push(file);
                 stretches.push(entry.stretches);
             }
-            Err(why) => dataset.skipped.push(Skipped { path: entry.path, reason: why.to_string() }),
+            Err(why) => {
+                // A file that is there but could not be read may do better next time, unchanged.
+                outline.take_if(|_| stamp.is_some() && matches!(why, DecodeError::Unreadable(_)));
+                skipped_stamps.extend(stamp);
+                dataset.skipped.push(Skipped { path: entry.path, reason: why.to_string() });
+            }
         }
     }
+    dataset.survey = outline.map(|outline| survey::of(outline, skipped_stamps.into_iter()));
     dataset.skipped.sort_by(|a, b| a.path.cmp(&b.path));
     check_skipped(&dataset)?;
     notes.extend(flaws(&dataset));

@@ -1,32 +1,60 @@
 //! Which layout a folder has.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use rayon::prelude::*;
+use tutti_core::Digest;
 use tutti_store::Skipped;
 
 use super::walk::{self, Kind, portable};
-use super::{Entry, Listing, lab, rows};
+use super::{Entry, Listing, lab, label_file, rows};
+use crate::survey::unordered;
 use crate::table::Table;
 use crate::text::{count, list, note, trim};
 use crate::{Error, Fault, Place};
 
-pub(super) fn read(listing: &mut Listing, unlabelled: bool) -> Result<(), Error> {
-    let (mut audio, mut labs, mut tables, mut others) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for file in walk::files(&listing.folder) {
+/// A folder's files by what they are for, in no order.
+#[derive(Default)]
+struct Found {
+    audio: Vec<String>,
+    /// Audio whose name is not text.
+    misnamed: Vec<String>,
+    labs: Vec<String>,
+    tables: Vec<String>,
+    others: Vec<String>,
+}
+
+fn find(folder: &Path, unlabelled: bool) -> Result<Found, Error> {
+    let mut found = Found::default();
+    for file in walk::files(folder) {
         let file = file?;
         let path = portable(&file);
         match Kind::of(&file) {
-            Kind::Audio if file.to_str().is_none() => {
-                listing.skipped.push(Skipped { path, reason: "its name is not UTF-8; rename it".into() });
-            }
-            Kind::Audio => audio.push(path),
+            Kind::Audio if file.to_str().is_none() => found.misnamed.push(path),
+            Kind::Audio => found.audio.push(path),
             Kind::Cover => {}
             Kind::Lab | Kind::Table if unlabelled => {}
-            Kind::Lab => labs.push(path),
-            Kind::Table if !path.contains('/') => tables.push(path),
-            Kind::Table | Kind::Other => others.push(path),
+            Kind::Lab => found.labs.push(path),
+            Kind::Table if !path.contains('/') => found.tables.push(path),
+            Kind::Table | Kind::Other => found.others.push(path),
         }
     }
+    Ok(found)
+}
+
+/// The digest of the names of its audio files, and of its label files whole.
+pub(super) fn outline(folder: &Path, unlabelled: bool) -> Option<Digest> {
+    let Found { audio, misnamed, labs, tables, .. } = find(folder, unlabelled).ok()?;
+    let names = audio.into_par_iter().chain(misnamed).map(|path| Some(Digest::of(path.as_bytes())));
+    let labels = labs.into_par_iter().chain(tables).map(|path| label_file(&folder.join(path)));
+    Some(unordered(names.chain(labels).collect::<Option<Vec<_>>>()?.into_iter()))
+}
+
+pub(super) fn read(listing: &mut Listing, unlabelled: bool) -> Result<(), Error> {
+    let Found { mut audio, misnamed, mut labs, mut tables, mut others } = find(&listing.folder, unlabelled)?;
+    let skipped = |path| Skipped { path, reason: "its name is not UTF-8; rename it".into() };
+    listing.skipped.extend(misnamed.into_iter().map(skipped));
     [&mut audio, &mut labs, &mut tables, &mut others].into_iter().for_each(|paths| paths.sort());
     listing.notes.extend(note("Ignored, as not named like audio", "file", &others));
 

@@ -8,12 +8,12 @@ mod walk;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use tutti_core::{SAMPLE_RATE, seconds};
+use tutti_core::{Digest, SAMPLE_RATE, seconds};
 use tutti_store::Skipped;
 
 use crate::classes::{self, MAX_CLASSES};
 use crate::table::Table;
-use crate::{Error, Fault, Place};
+use crate::{Error, Fault, Place, text};
 use walk::Kind;
 
 /// Times that differ by this many samples, 5 ms, may be one time that was rounded in two ways.
@@ -90,6 +90,25 @@ pub(crate) fn list(source: &Path, unlabelled: bool) -> Result<Listing, Error> {
         return Err(stretch.place.error(Fault::NearTwins { class: class.clone(), other: other.clone() }));
     }
     Ok(listing)
+}
+
+/// The digest of all that [`list`] goes by. One audio file has none, as it is listed in no time.
+pub(crate) fn outline(source: &Path, unlabelled: bool) -> Option<Digest> {
+    let Listing { source, folder, .. } = locate(source).ok()?;
+    let held = match Kind::of(&source) {
+        _ if source == folder => folder::outline(&folder, unlabelled)?,
+        Kind::Table => label_file(&source)?,
+        _ => return None,
+    };
+    Some(Digest::of(format!("{held} {unlabelled} {}", source.display()).as_bytes()))
+}
+
+/// The digest of its path and its text: a date could miss an edit. A pipe has none, as it is read only once.
+fn label_file(path: &Path) -> Option<Digest> {
+    let text = path.is_file().then(|| text::read(path).ok())??;
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&Digest::of(path.as_os_str().as_encoded_bytes()).0);
+    Some(hasher.update(text.as_bytes()).finalize().into())
 }
 
 /// A file keeps its own name though it be a link, since the files that go with it lie beside the link.

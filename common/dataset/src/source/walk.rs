@@ -44,7 +44,13 @@ pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error
         let above = || entry.path().canonicalize().is_ok_and(|target| folder.starts_with(target));
         entry.depth() == 0 || !(hidden || entry.path_is_symlink() && above())
     };
-    let relative = move |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
+    // Cutting text takes a fraction of the time of comparing components.
+    let cut = move |path: &Path| {
+        let rest = path.to_str()?.get(folder.as_os_str().len()..)?;
+        Some(PathBuf::from(rest.trim_start_matches(std::path::MAIN_SEPARATOR)))
+    };
+    let relative =
+        move |path: &Path| cut(path).unwrap_or_else(|| path.strip_prefix(folder).unwrap_or(path).into());
     WalkDir::new(folder).follow_links(true).into_iter().filter_entry(wanted).filter_map(move |entry| {
         match entry {
             Ok(entry) => entry.file_type().is_file().then(|| Ok(relative(entry.path()))),

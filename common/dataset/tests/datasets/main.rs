@@ -7,6 +7,7 @@ mod predictions;
 mod real;
 mod sets;
 mod shards;
+mod survey;
 mod tables;
 
 use std::collections::BTreeMap;

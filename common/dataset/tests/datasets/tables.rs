@@ -31,7 +31,9 @@ async fn table_reads_the_same_however_it_was_saved() {
         format!("\u{FEFF}{tabs}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ] {
         scene.write("t.csv", &bytes);
-        assert_eq!(scene.read("t.csv").await, expected, "{}", String::from_utf8_lossy(&bytes));
+        // The survey is of the table's text, and all else of its meaning.
+        let found = Dataset { survey: expected.survey, ..scene.read("t.csv").await };
+        assert_eq!(found, expected, "{}", String::from_utf8_lossy(&bytes));
     }
 }
 
