@@ -45,16 +45,18 @@ class Bench:
         run = measure([str(self.arguments.tutti.resolve()), *arguments.split()], self.folder, variables)
         return {"clips_per_s": round(clips / run.seconds, 1), "peak_megabytes": round(run.peak_megabytes)}
 
-    def peer(self, script: str, arguments: str = "") -> Timing:
+    def peer(self, script: str, arguments: str = "", **variables: str) -> Timing:
         path = Path(__file__).resolve().with_name(script)
         command = [sys.executable, str(path), "--precision", self.arguments.precision, *arguments.split()]
-        run = measure(command, self.folder, {"LD_PRELOAD": self.tcmalloc} | (AVX2 if self.arguments.avx2 else {}))
+        run = measure(command, self.folder, variables | (AVX2 if self.arguments.avx2 else {}))
         shown = {key: value for key, value in json.loads(run.output).items() if key in ("peer", "batch", "hint")}
         rate = json.loads(run.output)["clips_per_s"]
         return shown | {"clips_per_s": rate, "peak_megabytes": round(run.peak_megabytes)}
 
     def torch(self, job: str, batch: int, clips: int) -> Timing:
-        return self.peer("scnn18_torch.py", f"{job} --compile --batch {batch} --steps {clips // batch}")
+        # Only here: OpenVINO aborts under it.
+        arguments = f"{job} --compile --batch {batch} --steps {clips // batch}"
+        return self.peer("scnn18_torch.py", arguments, LD_PRELOAD=self.tcmalloc)
 
     def train(self, batch: int, clips: int, epochs: int, **variables: str) -> Timing:
         clips -= clips % batch
