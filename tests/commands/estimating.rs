@@ -53,6 +53,23 @@ fn rtq_is_what_a_network_taught_by_a_member_scores_on_the_training_set() {
 }
 
 #[test]
+fn rtq_trains_on_the_calibration_sets_only_when_they_can_free_its_line() {
+    let lab = Lab::new();
+    lab.run("train songs --train train --validation held --members 1 --epochs 1");
+    for set in ["a", "b", "c", "d"] {
+        lab.write(&format!("{set}/sing/0.wav"), wav(&clip(set, 0)));
+    }
+    let measured = || {
+        let points = lab.json("estimate songs new --rtq-trials 1")["calibration"]["points"].clone();
+        points.as_array().unwrap().iter().filter(|point| point["qualities"]["rtq"].is_f64()).count()
+    };
+    lab.run("calibrate songs a b c");
+    assert_eq!(measured(), 0);
+    lab.run("calibrate songs d");
+    assert_eq!(measured(), 5);
+}
+
+#[test]
 fn calibration_runs_each_synthetic_shift_once() {
     let lab = Lab::new();
     assert_eq!(lab.granted(TRAIN, ["run the shift"]), [tutti_audio::SHIFTS.len()]);
