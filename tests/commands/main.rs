@@ -6,5 +6,6 @@ mod alone;
 mod cluster;
 mod estimating;
 mod operating;
+mod predictions;
 mod studies;
 mod support;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::confidences::{Confidences, Threshold};
 use crate::confusion::Confusion;
-use crate::estimator::{gde, qualities};
-use crate::{Error, Estimator, Evidence, Line, Tally, anchored};
+use crate::estimator::{per_pair, qualities};
+use crate::{Error, Estimator, Evidence, Line, Tally, saq};
 
 /// The estimators' lines, and the labelled datasets that they were fitted to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +72,7 @@ impl Calibration {
             lines.insert(Estimator::Rtq, Some(Line::fit_rtq(&plane(&points, Estimator::Rtq))));
         }
         if !gde.is_empty() {
-            lines.insert(Estimator::Anchored, Some(anchored::line(&points)));
+            lines.insert(Estimator::Saq, Some(saq::line(&points, &shifted)));
             lines.insert(Estimator::Gde, Some(Line::IDENTITY));
         }
         if !gde.is_empty() && !shifted.is_empty() {
@@ -92,8 +92,11 @@ pub(crate) fn plane(points: &[CalibrationPoint], quality: Estimator) -> Vec<[f64
 /// `[GDE, accuracy]` for two other class proportions, which need no new audio: half of the clips are as they were,
 /// and half are of the class that members agree on least, or most.
 fn remixed(tally: &Tally) -> Vec<[f64; 2]> {
-    let point = |pairs, right: u64, clips| {
-        Some([gde(pairs, clips, tally.members)?, right as f64 / clips as f64 / tally.members as f64])
+    let point = |pairs: u64, right: u64, clips| {
+        Some([
+            per_pair(pairs as f64, clips, tally.members)?,
+            right as f64 / clips as f64 / tally.members as f64,
+        ])
     };
     let mut classes: Vec<_> =
         tally.by_label.iter().filter_map(|c| point(c.pairs, c.right_members, c.clips)).collect();

@@ -51,11 +51,22 @@ impl Confusion {
         }
     }
 
+    /// The mix to report, given the one that [`explain`](Self::explain) finds. That one magnifies any other change
+    /// in the data, the more so the worse members tell classes apart, so it is drawn back toward `chosen`.
+    pub fn temper(&self, mix: &[f64], chosen: &[f64]) -> Vec<f64> {
+        let classes = chosen.len() as f64;
+        let recall = self.rates(chosen.len()).recalls().map(|(_, recall)| recall).sum::<f64>() / classes;
+        // 0 for members that guess, and 1 for members that never err.
+        let trust = ((recall * classes - 1.0) / (classes - 1.0).max(1.0)).max(0.0).powi(2);
+        mix.iter().zip(chosen).map(|(mix, chosen)| trust * mix + (1.0 - trust) * chosen).collect()
+    }
+
     /// The mix of classes under which these rates are likeliest to give the shares `chosen`, found by expectation
     /// maximisation, and a member's accuracy on that mix. It assumes that only the mix has changed.
     pub fn explain(&self, chosen: &[f64]) -> (Vec<f64>, f64) {
         let classes = chosen.len();
-        let Rates { cells, floors } = self.rates(classes);
+        let rates = self.rates(classes);
+        let Rates { cells, floors } = &rates;
         let mut mix = vec![1.0 / classes as f64; classes];
         for _ in 0..MOST_STEPS {
             let floor: f64 = floors.iter().zip(&mix).map(|(floor, share)| floor * share).sum();
@@ -79,10 +90,7 @@ impl Confusion {
                 break;
             }
         }
-        let recalls =
-            cells.iter().filter(|(class, choice, _)| class == choice).map(|&(class, _, rate)| (class, rate));
-        let accuracy: f64 =
-            recalls.chain(floors.into_iter().enumerate()).map(|(class, rate)| mix[class] * rate).sum();
+        let accuracy: f64 = rates.recalls().map(|(class, rate)| mix[class] * rate).sum();
         (mix, accuracy.clamp(0.0, 1.0))
     }
 }
@@ -92,6 +100,14 @@ struct Rates {
     /// `(class, choice, chance)`
     cells: Vec<(usize, usize, f64)>,
     floors: Vec<f64>,
+}
+
+impl Rates {
+    /// `(class, chance)`, where a class's chances add up to its recall.
+    fn recalls(&self) -> impl Iterator<Item = (usize, f64)> {
+        let cells = self.cells.iter().filter(|(class, choice, _)| class == choice);
+        cells.map(|&(class, _, rate)| (class, rate)).chain(self.floors.iter().copied().enumerate())
+    }
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::calibration::Pooled;
 use crate::estimator::{default_k, qualities};
 use crate::range::range;
-use crate::unlike::unlike;
-use crate::{Audit, Calibration, Error, Estimator, Line, Tally, Unlike, anchored};
+use crate::unlike::Likeness;
+use crate::{Audit, Calibration, Error, Estimator, Line, Tally, Unlike, saq};
 
 /// One ensemble's estimates. Serialised, this is `estimates.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,7 +108,7 @@ pub fn estimate(
     let sets = calibration;
     let calibration = Calibration::fit(sets, datasets.iter().any(|dataset| dataset.rtq.is_some()))?;
     let pooled = Pooled::of(sets);
-    let estimator = if members > 1 { Estimator::Anchored } else { Estimator::Atc };
+    let estimator = if members > 1 { Estimator::Saq } else { Estimator::Atc };
 
     let dataset = |evidence: &Evidence| {
         let Evidence { name, tally, rtq, audit, .. } = evidence;
@@ -119,21 +119,28 @@ pub fn estimate(
         };
         let mut estimates: BTreeMap<_, _> = calibration.lines.iter().filter_map(on_line).collect();
         let atc = tally.all.confidences.share_above(pooled.threshold);
-        let (class_mix, by_mix) = pooled.confusion.explain(&tally.all.shares());
+        let chosen = tally.all.shares();
+        let (mix, by_mix) = pooled.confusion.explain(&chosen);
         estimates.extend([(Estimator::Atc, Some(atc)), (Estimator::Mix, Some(by_mix))]);
-        let estimate = estimates[&estimator].unwrap_or(atc);
+        let quality = qualities.get(&Estimator::Saq).copied();
+        let Likeness { unlike, near } = Likeness::of(tally, quality, sets, &calibration);
+        let (estimate, range) = match (calibration.lines.get(&Estimator::Saq), quality) {
+            (Some(Some(line)), Some(quality)) => {
+                (line.at(quality), range(&calibration, line, quality, clips, near))
+            }
+            // A lone member can be sure and wrong on any share of the clips, with no other to show it.
+            _ => (atc, [0.0, 1.0]),
+        };
         let (precision, recall) = tally.precision_and_recall();
         DatasetEstimate {
             name: name.clone(),
             clips,
             bins: tally.all.bins.clone(),
-            unlike: unlike(evidence, qualities.get(&Estimator::Gde).copied(), sets, &calibration),
             qualities,
             estimates,
             estimate,
-            // A lone member can be sure and wrong on any share of the clips, with no other to show it.
-            range: if members > 1 { range(estimate, clips, &calibration) } else { [0.0, 1.0] },
-            vote_estimate: anchored::vote(estimate, &tally.all, members),
+            range,
+            vote_estimate: saq::vote(estimate, &tally.all, members),
             accuracy: tally.accuracy(),
             vote_accuracy: tally.vote_accuracy(),
             baseline: tally.baseline(),
@@ -141,9 +148,10 @@ pub fn estimate(
             trained_on: tally.trained_on,
             calibrated_on: sets.iter().any(|set| set.tally.has_the_labelled_clips_of(tally)),
             predicted: tally.all.predicted.clone(),
-            class_mix,
+            class_mix: pooled.confusion.temper(&mix, &chosen),
             precision,
             recall,
+            unlike,
             audit: *audit,
         }
     };

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::tally::Agreement;
 
 /// A way to estimate accuracy. Most are a line on a quality in [0, 1] that needs no labels. A quality is named
-/// after the estimator that brought it in: MCQ, EAQ, RTQ or GDE.
+/// after the estimator that brought it in: SAQ, MCQ, EAQ, RTQ or GDE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
-    /// The default.
-    Anchored,
+    /// The default. Soft agreement: the mean probability that a member gives to another member's choice.
+    Saq,
     /// The share of clips on which fewer than `k` members dissent: R(k) in the paper.
     Mcq,
     /// The mean over clips of the largest member-averaged probability.
@@ -36,9 +36,9 @@ impl Estimator {
     /// The quality that it is a line on, if it is one.
     pub fn quality(self) -> Option<Self> {
         match self {
-            Self::Mcq | Self::Rtq => Some(self),
+            Self::Saq | Self::Mcq | Self::Rtq => Some(self),
             Self::Eaq | Self::Doc => Some(Self::Eaq),
-            Self::Anchored | Self::Gde | Self::Shifts => Some(Self::Gde),
+            Self::Gde | Self::Shifts => Some(Self::Gde),
             Self::Atc | Self::Mix => None,
         }
     }
@@ -47,7 +47,7 @@ impl Estimator {
 impl fmt::Display for Estimator {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
-            Self::Anchored => "Anchored",
+            Self::Saq => "SAQ",
             Self::Mcq => "MCQ",
             Self::Eaq => "EAQ",
             Self::Rtq => "RTQ",
@@ -60,24 +60,25 @@ impl fmt::Display for Estimator {
     }
 }
 
-/// The qualities of one or more clips. A lone member has no GDE.
+/// The qualities of one or more clips. A lone member has no SAQ or GDE.
 pub(crate) fn qualities(agreement: &Agreement, members: usize, rtq: Option<f64>) -> BTreeMap<Estimator, f64> {
     let clips = agreement.clips();
     let known = [
+        (Estimator::Saq, per_pair(agreement.support, clips, members)),
         (
             Estimator::Mcq,
             Some(agreement.bins.iter().take(default_k(members)).sum::<u64>() as f64 / clips as f64),
         ),
         (Estimator::Eaq, Some(agreement.confidence / clips as f64)),
         (Estimator::Rtq, rtq),
-        (Estimator::Gde, gde(agreement.pairs, clips, members)),
+        (Estimator::Gde, per_pair(agreement.pairs as f64, clips, members)),
     ];
     known.into_iter().filter_map(|(name, quality)| Some((name, quality?))).collect()
 }
 
-/// The chance that two members agree, from the ordered `pairs` that do on some clips.
-pub(crate) fn gde(pairs: u64, clips: u64, members: usize) -> Option<f64> {
-    (members > 1 && clips > 0).then(|| pairs as f64 / clips as f64 / (members * (members - 1)) as f64)
+/// The mean from a sum over some clips and every ordered pair of members.
+pub(crate) fn per_pair(sum: f64, clips: u64, members: usize) -> Option<f64> {
+    (members > 1 && clips > 0).then(|| sum / clips as f64 / (members * (members - 1)) as f64)
 }
 
 /// The paper's 4 bins for 21 members, scaled to any number.

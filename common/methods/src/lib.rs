@@ -4,7 +4,6 @@
 //! You, Liu and Liu (IEEE Access, 2022), "the paper". *Accuracy* is the mean accuracy of a single member;
 //! that of the majority is always called *vote accuracy*.
 
-mod anchored;
 mod audit;
 mod calibration;
 mod confidences;
@@ -17,6 +16,7 @@ mod fixtures;
 mod interval;
 mod line;
 mod range;
+mod saq;
 pub mod study;
 mod tally;
 mod unlike;

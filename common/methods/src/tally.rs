@@ -32,6 +32,8 @@ pub(crate) struct Agreement {
     pub chosen: Vec<u64>,
     /// Ordered pairs of members that agree, summed over clips.
     pub pairs: u64,
+    /// The probability that one member gives to another's choice, summed over those pairs and over clips.
+    pub support: f64,
     /// The largest mean probability, summed over clips.
     pub confidence: f64,
     pub confidences: Confidences,
@@ -79,6 +81,7 @@ impl Tally {
             predicted: vec![0; classes],
             chosen: vec![0; classes],
             pairs: 0,
+            support: 0.0,
             confidence: 0.0,
             confidences: Confidences::default(),
         };
@@ -112,11 +115,15 @@ impl Tally {
         let vote = ballot.vote();
         let confidence = ballot.means.iter().copied().fold(0.0, f64::max);
         let pairs: u64 = ballot.votes.iter().map(|&v| u64::from(v) * u64::from(v.saturating_sub(1))).sum();
+        let for_choices: f64 =
+            ballot.votes.iter().zip(&ballot.means).map(|(&v, mean)| f64::from(v) * mean).sum();
+        let support = (self.members as f64 * for_choices - ballot.own).max(0.0);
         for agreement in [Some(&mut self.all), label.map(|_| &mut self.labelled)].into_iter().flatten() {
             agreement.bins[self.members - vote.votes as usize] += 1;
             agreement.predicted[usize::from(vote.class)] += 1;
             agreement.chosen.iter_mut().zip(&ballot.votes).for_each(|(sum, &votes)| *sum += u64::from(votes));
             agreement.pairs += pairs;
+            agreement.support += support;
             agreement.confidence += confidence;
             agreement.confidences.add(confidence);
         }
@@ -131,7 +138,7 @@ impl Tally {
     }
 
     /// Takes in the embedding of a clip that was added. Embeddings are optional, and move no estimate: they
-    /// show when a dataset sounds unlike the calibration sets.
+    /// show how like the calibration sets a dataset sounds.
     pub fn hear(&mut self, embedding: &[f32]) {
         self.embeddings.add(embedding);
     }

@@ -1,40 +1,63 @@
-//! Whether a dataset is like those that its estimate was calibrated on.
+//! Whether a dataset is like those that its estimate was calibrated on. Synthetic shifts vouch for nothing here.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Calibration, Estimator, Evidence};
+use crate::{Calibration, Estimator, Evidence, Tally};
+
+/// How far outside the calibration sets' SAQ a dataset's may lie.
+const FAR_QUALITY: f64 = 0.1;
+/// In the units of `Embeddings::distance`. On the suite, other recordings from the calibration set's own sources lie
+/// under 0.2 away, and other music or speakers from 0.35 up.
+const FAR_SOUND: f64 = 0.5;
+const NEAR_SOUND: f64 = 0.25;
 
 /// How a dataset differs from every calibration set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unlike {
-    /// By its quality.
+    /// Its SAQ is far below theirs.
+    Dissent,
+    /// Its SAQ is far above theirs, as when every member gives one answer to a sound that none knows.
     Agreement,
-    /// By its clips' embeddings.
+    /// Its clips' embeddings lie far from theirs.
     Sound,
 }
 
 impl fmt::Display for Unlike {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
-            Self::Agreement => "the members agree far less on it",
+            Self::Dissent => "the members agree far less on it",
+            Self::Agreement => "the members agree far more on it",
             Self::Sound => "it sounds different to the network",
         })
     }
 }
 
-pub(crate) fn unlike(
-    dataset: &Evidence,
-    gde: Option<f64>,
-    sets: &[Evidence],
-    calibration: &Calibration,
-) -> Vec<Unlike> {
-    let agreement =
-        gde.is_some_and(|gde| calibration.points.iter().all(|p| gde < p.qualities[&Estimator::Gde] - 0.1));
-    let sound = sets
-        .iter()
-        .all(|set| dataset.tally.embeddings.distance(&set.tally.embeddings).is_some_and(|d| d > 1.0));
-    [agreement.then_some(Unlike::Agreement), sound.then_some(Unlike::Sound)].into_iter().flatten().collect()
+/// A dataset beside the calibration sets.
+pub(crate) struct Likeness {
+    pub unlike: Vec<Unlike>,
+    /// Whether it seems to be more of one of them.
+    pub near: bool,
+}
+
+impl Likeness {
+    pub fn of(tally: &Tally, saq: Option<f64>, sets: &[Evidence], calibration: &Calibration) -> Self {
+        let distances = sets.iter().filter_map(|set| tally.embeddings.distance(&set.tally.embeddings));
+        let distance = distances.reduce(f64::min);
+        let beyond = |side: f64| {
+            let far = |saq: f64, known: f64| side * (saq - known) > FAR_QUALITY;
+            saq.is_some_and(|saq| {
+                calibration.points.iter().all(|point| far(saq, point.qualities[&Estimator::Saq]))
+            })
+        };
+        let ways = [
+            beyond(-1.0).then_some(Unlike::Dissent),
+            beyond(1.0).then_some(Unlike::Agreement),
+            distance.filter(|&distance| distance > FAR_SOUND).map(|_| Unlike::Sound),
+        ];
+        let unlike: Vec<_> = ways.into_iter().flatten().collect();
+        Self { near: unlike.is_empty() && distance.is_some_and(|distance| distance < NEAR_SOUND), unlike }
+    }
 }

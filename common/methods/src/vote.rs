@@ -29,6 +29,8 @@ impl Vote {
 pub(crate) struct Ballot {
     pub votes: Vec<u32>,
     pub means: Vec<f64>,
+    /// Each member's probability for its own choice, summed.
+    pub own: f64,
 }
 
 impl Ballot {
@@ -36,9 +38,10 @@ impl Ballot {
         let members = probabilities.len() / classes;
         assert!(members > 0 && members * classes == probabilities.len(), "not a row for each member");
         let (mut votes, mut means) = (vec![0; classes], vec![0.0; classes]);
-        probabilities.chunks_exact(classes).for_each(|member| cast(member, &mut votes, &mut means));
+        let own =
+            probabilities.chunks_exact(classes).map(|member| cast(member, &mut votes, &mut means)).sum();
         means.iter_mut().for_each(|sum| *sum /= members as f64);
-        Self { votes, means }
+        Self { votes, means, own }
     }
 
     pub fn vote(&self) -> Vote {
@@ -47,10 +50,12 @@ impl Ballot {
     }
 }
 
-/// Adds one member's probabilities for a clip to that clip's votes and sums.
-fn cast(probabilities: &[f32], votes: &mut [u32], sums: &mut [f64]) {
-    votes[first_largest(probabilities.iter())] += 1;
+/// Adds one member's probabilities for a clip to that clip's votes and sums, and gives the largest of them.
+fn cast(probabilities: &[f32], votes: &mut [u32], sums: &mut [f64]) -> f64 {
+    let choice = first_largest(probabilities.iter());
+    votes[choice] += 1;
     sums.iter_mut().zip(probabilities).for_each(|(sum, &p)| *sum += f64::from(p));
+    probabilities[choice].into()
 }
 
 /// The votes on many clips, for output that does not come clip by clip. It keeps no single member's.
@@ -60,12 +65,14 @@ pub struct Ballots {
     votes: Vec<u32>,
     /// `[clip][class]`
     sums: Vec<f64>,
+    /// [`Ballot::own`] for each clip.
+    own: Vec<f64>,
 }
 
 impl Ballots {
     /// No votes yet.
     pub fn new(classes: usize) -> Self {
-        Self { classes, votes: Vec::new(), sums: Vec::new() }
+        Self { classes, votes: Vec::new(), sums: Vec::new(), own: Vec::new() }
     }
 
     /// Adds one member's probabilities for a clip. Clips are numbered from 0.
@@ -74,17 +81,18 @@ impl Ballots {
         if cells.end > self.votes.len() {
             self.votes.resize(cells.end, 0);
             self.sums.resize(cells.end, 0.0);
+            self.own.resize(clip + 1, 0.0);
         }
-        cast(probabilities, &mut self.votes[cells.clone()], &mut self.sums[cells]);
+        self.own[clip] += cast(probabilities, &mut self.votes[cells.clone()], &mut self.sums[cells]);
     }
 
     /// The tally, once each of the `members` has voted once on every clip. `labels` has an entry for each clip.
     pub fn tally(&self, members: usize, labels: &[Option<u16>]) -> Tally {
         let mut tally = Tally::new(members, self.classes);
         let clips = self.votes.chunks_exact(self.classes).zip(self.sums.chunks_exact(self.classes));
-        for ((votes, sums), &label) in clips.zip(labels) {
+        for (((votes, sums), &own), &label) in clips.zip(&self.own).zip(labels) {
             let means = sums.iter().map(|sum| sum / members as f64).collect();
-            tally.count(&Ballot { votes: votes.to_vec(), means }, label);
+            tally.count(&Ballot { votes: votes.to_vec(), means, own }, label);
         }
         tally
     }

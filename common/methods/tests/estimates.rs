@@ -1,7 +1,7 @@
 //! The estimate's contract, and its edge cases.
 
 use serde_json::json;
-use tutti_methods::{DatasetEstimate, Error, Estimates, Estimator, Evidence, Tally, estimate};
+use tutti_methods::{DatasetEstimate, Error, Estimates, Estimator, Evidence, Tally, Unlike, estimate};
 
 /// Two classes. Each group is (clips, members that choose class 1, label); a member is 75% sure.
 fn tally(members: usize, groups: &[(usize, usize, Option<u16>)]) -> Tally {
@@ -46,15 +46,15 @@ fn json_has_the_documented_keys() {
         ("/members", json!(4)),
         ("/k", json!(1)),
         ("/classes", json!(["no", "yes"])),
-        ("/estimator", json!("anchored")),
+        ("/estimator", json!("saq")),
         ("/datasets/0/name", json!("new")),
         ("/datasets/0/clips", json!(4)),
         ("/datasets/0/bins", json!([1, 3, 0])),
         ("/datasets/0/predicted", json!([1, 3])),
-        ("/datasets/0/qualities", json!({"mcq": 0.25, "eaq": 0.65625, "gde": 0.625})),
+        ("/datasets/0/qualities", json!({"saq": 0.5625, "mcq": 0.25, "eaq": 0.65625, "gde": 0.625})),
         ("/datasets/0/estimates/mcq", json!(0.375)),
         ("/datasets/0/estimates/doc", json!(0.78125)),
-        ("/datasets/0/estimate", json["datasets"][0]["estimates"]["anchored"].clone()),
+        ("/datasets/0/estimate", json["datasets"][0]["estimates"]["saq"].clone()),
         ("/datasets/0/accuracy", json!(null)),
         ("/datasets/0/vote_accuracy", json!(null)),
         ("/datasets/0/audit", json!(null)),
@@ -133,12 +133,35 @@ fn unlabelled_and_trained_on_clips_move_no_calibration() {
 #[test]
 fn few_clips_on_either_side_give_a_wide_range() {
     let unanimous = |clips| tally(5, &[(clips, 5, None)]);
-    assert!(width(&one(validation(1000), validation(1000))) < 0.15);
-    assert!(width(&one(validation(1000), validation(1))) > 0.3);
-    assert!(width(&one(validation(1), validation(1000))) > 0.3);
+    assert!(width(&one(validation(1000), validation(1000))) < 0.35);
+    assert!(width(&one(validation(1000), validation(1))) > 0.5);
+    assert!(width(&one(validation(1), validation(1000))) > 0.5);
     assert!(width(&one(validation(1000), unanimous(1))) > 0.7);
     // All agree and all are right, so the plain standard error would be 0.
     assert!(width(&one(tally(5, &[(3, 5, Some(1))]), unanimous(10_000))) > 0.4);
+}
+
+#[test]
+fn dataset_is_flagged_by_its_agreement_or_its_sound() {
+    let heard = |mut tally: Tally, centre: f32| {
+        (0..1000).for_each(|clip| tally.hear(&[centre + [-1.0, 1.0][clip % 2]]));
+        tally
+    };
+    let (sure, split) = (|| tally(5, &[(1000, 5, Some(1))]), || tally(5, &[(1000, 3, Some(1))]));
+    let [same, other, far] = [0.1, 0.4, 0.7].map(|centre| one(heard(sure(), 0.0), heard(sure(), centre)));
+    assert_eq!([&same.unlike[..], &other.unlike, &far.unlike], [&[][..], &[], &[Unlike::Sound]]);
+    assert!(same.estimate == far.estimate && same.range[0] > other.range[0]);
+    assert_eq!(one(sure(), split()).unlike, [Unlike::Dissent]);
+    assert_eq!(one(split(), sure()).unlike, [Unlike::Agreement]);
+}
+
+#[test]
+fn vote_gains_on_a_member_only_where_members_dissent() {
+    let [sure, split] = [5, 3].map(|votes| one(validation(10), tally(5, &[(100, votes, None)])));
+    // 3/5, less the (3/5)² + (2/5)² of a member.
+    assert!(
+        sure.vote_estimate == sure.estimate && (split.vote_estimate - split.estimate - 0.08).abs() < 1e-12
+    );
 }
 
 #[test]
@@ -165,7 +188,9 @@ fn class_mix_recovers_a_change_of_proportions() {
     let set = |no, yes: usize| tally(5, &[(no, 0, Some(0)), (no, 1, Some(0)), (2 * yes, 3, Some(1))]);
     for (no, yes) in [(10, 90), (100, 0), (0, 100)] {
         let dataset = one(set(50, 50), set(no, yes));
-        assert!((dataset.class_mix[1] - yes as f64 / 100.0).abs() < 5e-3, "{:?}", dataset.class_mix);
+        // Members this poor move the reported mix a quarter of the way from their own choices.
+        let expected = 0.25 * yes as f64 / 100.0 + 0.75 * (0.1 + 0.5 * yes as f64 / 100.0);
+        assert!((dataset.class_mix[1] - expected).abs() < 2e-3, "{:?}", dataset.class_mix);
         assert!((dataset.estimates[&Estimator::Mix].unwrap() - dataset.accuracy.unwrap()).abs() < 2e-3);
     }
 }

@@ -71,11 +71,30 @@ fn other_figures_are_scipys_and_scikit_learns() {
             };
             assert_eq!(rounded(&found[key]), rounded(&expected[key]), "{key} of {}", dataset.name);
         }
+        assert!((dataset.qualities[&Estimator::Saq] - expected["saq"].as_f64().unwrap()).abs() < 1e-7);
         // SciPy puts ATC's threshold between two clips where Tutti splits one, so a clip or so may differ.
         for (key, within) in [("gde", 1e-9), ("doc", 1e-7), ("mix", 1e-7), ("atc", 0.005)] {
             let [found, expected] = [&found["estimates"][key], &expected[key]].map(|v| v.as_f64().unwrap());
             assert!((found - expected).abs() < within, "{key} of {}: {found}, not {expected}", dataset.name);
         }
+    }
+}
+
+#[test]
+fn default_has_the_errors_that_the_manual_gives() {
+    for dataset in &estimates().datasets[1..] {
+        let accuracy = dataset.accuracy.unwrap();
+        let errors =
+            [Estimator::Saq, Estimator::Mcq, Estimator::Eaq, Estimator::Atc, Estimator::Gde].map(|e| {
+                format!("{:+.1}", 100.0 * (dataset.estimates[&e].unwrap() - accuracy)).replace('-', "−")
+            });
+        let ([low, high], accuracy) = (dataset.range.map(|end| 100.0 * end), 100.0 * accuracy);
+        let row = format!(
+            "| `{}` | {accuracy:.1} | {} | {low:.1} to {high:.1} |",
+            dataset.name,
+            errors.join(" | ")
+        );
+        assert!(include_str!("../../../docs/estimates.md").contains(&row), "the manual should say\n{row}");
     }
 }
 

@@ -87,9 +87,7 @@ impl Page<'_> {
     fn meaning(&self, estimator: &Estimator) -> String {
         let dissent = format!("The share of clips on which fewer than {} members dissent.", self.estimates.k);
         let meaning = match estimator {
-            Estimator::Anchored => {
-                "The chance that two members agree, tied to the labelled datasets' accuracy."
-            }
+            Estimator::Saq => "The mean probability that a member gives to another member's choice.",
             Estimator::Mcq if self.estimates.k == 1 => "The share of clips on which all members agree.",
             Estimator::Mcq => &dissent,
             Estimator::Eaq => "The mean over clips of the largest member-averaged probability.",

@@ -72,7 +72,7 @@ fn estimate_range_and_true_accuracy_come_before_any_section() {
     estimates.datasets.iter_mut().for_each(|dataset| (dataset.estimate, dataset.range) = (0.9, [0.85, 0.97]));
     let first = &mut estimates.datasets[0];
     (first.estimate, first.range, first.accuracy) = (0.8712, [0.8, 0.9049], Some(0.7777));
-    estimates.datasets[1].unlike = vec![Unlike::Agreement, Unlike::Sound];
+    estimates.datasets[1].unlike = vec![Unlike::Dissent, Unlike::Sound];
     let (interval, vote_interval) = ([0.82, 0.93], [0.86, 0.97]);
     estimates.datasets[2].audit =
         Some(Audit { clips: 100, unsure: 2, accuracy: 0.885, interval, vote_accuracy: 0.93, vote_interval });
