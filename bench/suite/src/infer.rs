@@ -3,36 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use tutti_audio::{SHIFTED_CLIPS, SHIFTS, Spectrogram, SyntheticShift};
 use tutti_core::Draws;
 use tutti_nets::{Engine, Predictor};
 use tutti_store::Member;
 
 use crate::Result;
+use crate::output::{Heard, Output};
 use crate::problems::{Clip, Problem, Set};
-
-/// One member's output.
-#[derive(Serialize, Deserialize)]
-pub struct Output {
-    pub classes: Vec<String>,
-    /// The validation set, then its shifted copies.
-    pub validation: Vec<Heard>,
-    pub natural: Vec<Heard>,
-    /// Each shift, on one of the targets.
-    pub synthetic: Vec<Heard>,
-}
-
-/// One member's output on one set.
-#[derive(Serialize, Deserialize)]
-pub struct Heard {
-    pub name: String,
-    pub labels: Vec<u16>,
-    /// `[clip][class]`
-    pub probabilities: Vec<f32>,
-    /// `[clip][EMBEDDING_LEN]`, from the first member only.
-    pub embeddings: Vec<f32>,
-}
 
 /// Writes the output of the member at `path` beside it, unless that is there.
 pub fn member(engine: &Engine, path: &Path, problem: &Problem, first: bool) -> Result<()> {
