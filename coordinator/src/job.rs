@@ -99,7 +99,6 @@ pub struct JobSpec {
 
 /// The kinds of job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "most jobs are runs")]
 pub enum Work {
     /// One ensemble over some datasets.
     Run(Run),
