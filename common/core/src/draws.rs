@@ -21,6 +21,8 @@ impl Draws {
     }
 
     /// The draws for one purpose or named thing here.
+    // Unrolled over a constant name inside a loop, it can keep the optimiser from ever finishing.
+    #[inline(never)]
     pub fn of(&self, name: impl AsRef<[u8]>) -> Self {
         let name = name.as_ref();
         name.iter().fold(self.at(name.len() as u64), |draws, &byte| draws.at(byte.into()))
