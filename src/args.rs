@@ -106,6 +106,10 @@ pub enum Command {
     },
     /// Delete the stored objects that nothing names
     Gc,
+    /// Check this machine's devices, and say what a GPU lacks
+    Doctor,
+    /// Measure how fast this machine trains and infers
+    Bench(crate::commands::bench::Arguments),
     /// Serve the store to workers and clients on other machines
     Coordinator(Serve),
     /// Work for a coordinator, on every GPU here or else on the CPU

@@ -75,7 +75,11 @@ pub async fn worker(settings: &Settings) -> Result<()> {
     let join = join.ok_or_else(|| {
         Error::mistake("a worker needs --join, --join-file or TUTTI_JOIN, from `tutti coordinator`")
     })?;
-    let (devices, connection) = (Device::open(settings.device)?, Connection::new(&join)?);
+    let (choice, connection) = (settings.device, Connection::new(&join)?);
+    let devices = tokio::select! {
+        checked = tokio::task::spawn_blocking(move || Device::open_checked(choice)) => checked.map_err(Error::failure)??,
+        () = &mut stop => return Err(Error::Drained),
+    };
     let (greeting, _) = tokio::select! {
         greeted = greet(&connection, Duration::MAX) => greeted?,
         () = &mut stop => return Err(Error::Drained),

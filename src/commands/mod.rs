@@ -1,8 +1,10 @@
 //! One module for each family of commands.
 
 mod audit;
+pub mod bench;
 mod cluster;
 mod dataset;
+mod doctor;
 mod ensemble;
 mod estimates;
 mod predictions;
@@ -39,6 +41,8 @@ pub async fn run(cli: Cli) -> Result<()> {
             return estimates::show_foreign(&settings, &found)
                 .and_then(|()| estimates::check(&found, arguments.fail_below));
         }
+        Command::Doctor => return doctor::doctor(&settings).await,
+        Command::Bench(arguments) => return bench::bench(&settings, *arguments).await,
         Command::Status { .. }
         | Command::Dataset(
             DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
@@ -92,6 +96,8 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Job(command) => work::job(session, command).await,
         Command::Status { job } => status::status(session, job).await,
         Command::Gc => status::gc(session).await,
-        Command::Coordinator(_) | Command::Worker => unreachable!("these have no session"),
+        Command::Coordinator(_) | Command::Worker | Command::Doctor | Command::Bench(_) => {
+            unreachable!("these have no session")
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -35,50 +36,54 @@ pub struct Device {
 impl Device {
     /// Opens what the user chose: every GPU that works, unless that is one of them or the CPU.
     pub fn open(choice: DeviceChoice) -> Result<Vec<Self>, Error> {
+        working(Self::open_each(choice))
+    }
+
+    /// Likewise, after each has checked its kernels in the precision that it is fastest in.
+    pub fn open_checked(choice: DeviceChoice) -> Result<Vec<Self>, Error> {
+        let check = |device: Self| device.engine.prepare(device.engine.fastest_precision()).map(|()| device);
+        working(Self::open_each(choice).into_par_iter().map(|device| device.and_then(check)).collect())
+    }
+
+    /// Each device that the user's choice covers, or why it did not open. There is at least one.
+    pub fn open_each(choice: DeviceChoice) -> Vec<Result<Self, Error>> {
+        let is_absent =
+            |device: &Result<_, _>| matches!(device, Err(Error::NoGpuSupport(_) | Error::NoSuchGpu { .. }));
+        if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cuda(None)) {
+            return vec![Self::open_one(choice)];
+        }
+        let gpus = (0..).map(|index| Self::open_one(DeviceChoice::Cuda(Some(index))));
+        let gpus: Vec<_> = gpus.take_while(|gpu| !is_absent(gpu)).collect();
         match choice {
-            DeviceChoice::Cpu => Ok(vec![Self::cpu()?]),
-            DeviceChoice::Cuda(Some(index)) => Ok(vec![Self::gpu(index)?]),
-            DeviceChoice::Vulkan => {
-                Ok(vec![Self { engine: Engine::open(choice)?, name: "vulkan".into(), most_lanes: 1 }])
+            _ if !gpus.is_empty() => gpus,
+            DeviceChoice::Auto => {
+                tutti_nets::gpu_advice().inspect(|advice| warn!("{advice}"));
+                vec![Self::open_one(DeviceChoice::Cpu)]
             }
-            DeviceChoice::Cuda(None) => Self::gpus(),
-            DeviceChoice::Auto => match Self::gpus() {
-                Err(Error::NoGpuSupport | Error::NoSuchGpu { .. }) => {
-                    tutti_nets::gpu_advice().inspect(|advice| warn!("{advice}"));
-                    Ok(vec![Self::cpu()?])
-                }
-                gpus => gpus,
-            },
+            _ => vec![Self::open_one(choice)],
         }
     }
 
-    fn cpu() -> Result<Self, Error> {
-        let most_lanes = rayon::current_num_threads() / CORES_FOR_A_LANE;
-        Ok(Self { engine: Engine::open(DeviceChoice::Cpu)?, name: "cpu".into(), most_lanes })
-    }
-
-    fn gpu(index: usize) -> Result<Self, Error> {
-        let engine = Engine::open(DeviceChoice::Cuda(Some(index)))?;
-        Ok(Self { engine, name: format!("cuda:{index}"), most_lanes: MOST_LANES_ON_A_GPU })
-    }
-
-    /// A broken GPU does not keep the others from working. With none that works, the first error stands.
-    fn gpus() -> Result<Vec<Self>, Error> {
-        let (mut working, mut broken) = (Vec::new(), Vec::new());
-        loop {
-            match Self::gpu(working.len() + broken.len()) {
-                Ok(device) => working.push(device),
-                Err(error @ Error::Device(_)) => broken.push(error),
-                Err(no_more) if working.is_empty() => {
-                    return Err(broken.into_iter().next().unwrap_or(no_more));
-                }
-                Err(_) => {
-                    broken.iter().for_each(|error| warn!(%error, "working without this GPU"));
-                    return Ok(working);
-                }
+    fn open_one(choice: DeviceChoice) -> Result<Self, Error> {
+        let (name, most_lanes) = match choice {
+            DeviceChoice::Cuda(index) => (format!("cuda:{}", index.unwrap_or(0)), MOST_LANES_ON_A_GPU),
+            DeviceChoice::Vulkan => ("vulkan".into(), MOST_LANES_ON_A_GPU),
+            DeviceChoice::Auto | DeviceChoice::Cpu => {
+                ("cpu".into(), rayon::current_num_threads() / CORES_FOR_A_LANE)
             }
-        }
+        };
+        Ok(Self { engine: Engine::open(choice)?, name, most_lanes })
     }
+}
+
+/// A broken GPU does not keep the others from working. With none that works, the first error stands.
+fn working(mut devices: Vec<Result<Device, Error>>) -> Result<Vec<Device>, Error> {
+    if devices.iter().all(Result::is_err) {
+        return devices.swap_remove(0).map(|device| vec![device]);
+    }
+    let or_warn =
+        |device: Result<_, _>| device.inspect_err(|error| warn!(%error, "working without this GPU")).ok();
+    Ok(devices.into_iter().filter_map(or_warn).collect())
 }
 
 /// Works on one device until `drain` turns true.
@@ -88,45 +93,52 @@ pub(crate) async fn drive(
     clips: &Arc<SharedClips>,
     mut drain: watch::Receiver<bool>,
 ) -> Result<(), Status> {
+    let (mut running, failures) = (JoinSet::new(), Arc::new(tokio::sync::Notify::new()));
     // A lane drains when its sender is dropped.
-    let mut lanes: Vec<(Arc<Lane>, watch::Sender<bool>)> = Vec::new();
-    let (mut running, mut crowding, mut change) = (JoinSet::new(), Crowding::default(), Change::AddLane);
+    let start = |running: &mut JoinSet<_>, number| {
+        let lane =
+            Arc::new(Lane::new(worker.clone(), device.clone(), clips.clone(), failures.clone(), number));
+        let ((keep, dropped), own) = (watch::channel(false), lane.clone());
+        running.spawn(async move { own.run(dropped).await });
+        (lane, keep)
+    };
+    let mut lanes = vec![start(&mut running, 1)];
+    let (mut crowding, mut change) = (Crowding::default(), Change::Stay);
     let mut trials = interval_at(Instant::now() + TRIAL, TRIAL);
-    let failures = Arc::new(tokio::sync::Notify::new());
+    // While a GPU's only lane infers, a second one has the next shard ready by the time that the GPU is.
+    let (mut inferring, mut second, mut may_have_second) =
+        (lanes[0].0.inferring(), None, device.engine.is_gpu());
     loop {
         match change {
-            Change::AddLane => {
-                let lane = Arc::new(Lane::new(
-                    worker.clone(),
-                    device.clone(),
-                    clips.clone(),
-                    failures.clone(),
-                    lanes.len() + 1,
-                ));
-                let (keep, dropped) = watch::channel(false);
-                lanes.push((lane.clone(), keep));
-                running.spawn(async move { lane.run(dropped).await });
-            }
+            Change::AddLane => lanes.push(start(&mut running, lanes.len() + 1)),
             Change::RemoveLane => {
                 lanes.pop();
                 info!(device = device.name, "settled on training {} at once", lanes.len());
             }
             Change::Stay => {}
         }
+        second = match *inferring.borrow_and_update() && lanes.len() == 1 && may_have_second {
+            true => second.or_else(|| Some(start(&mut running, 2))),
+            false => None,
+        };
         change = tokio::select! {
             () = drained(&mut drain) => break,
             Some(ended) = running.join_next() => {
                 ended.map_err(|crash| Status::aborted(crash.to_string()))??;
                 Change::Stay
             }
-            () = failures.notified() => if lanes.len() > 1 { crowding.on_failure() } else { Change::Stay },
+            Ok(()) = inferring.changed() => Change::Stay,
+            () = failures.notified() => {
+                may_have_second &= second.is_none();
+                if lanes.len() > 1 { crowding.on_failure() } else { Change::Stay }
+            }
             _ = trials.tick() => match lanes.iter().map(|(lane, _)| lane.training_rate()).sum::<Option<f64>>() {
                 Some(rate) => crowding.on_measured(rate, lanes.len() < device.most_lanes && has_room(lanes.len())),
                 None => Change::Stay,
             },
         };
     }
-    drop(lanes);
+    drop((lanes, second));
     running.join_all().await.into_iter().collect()
 }
 

@@ -35,6 +35,8 @@ pub(crate) struct Lane {
     pub clips: Arc<SharedClips>,
     /// The gauge of the lease that it holds.
     gauge: watch::Sender<Arc<Gauge>>,
+    /// Whether its last lease was for inference, and it has not been idle since.
+    inferring: watch::Sender<bool>,
     /// Told when the device itself fails an attempt.
     device_failed: Arc<Notify>,
     info: v1::Worker,
@@ -64,7 +66,7 @@ impl Lane {
         let place = format!("{}/{name}{suffix}", tutti_proto::host_name());
         let fastest = engine.fastest_precision();
         let others = [Precision::F32, Precision::Bf16].into_iter().filter(|&other| other != fastest);
-        let precisions = [fastest].into_iter().chain(others.filter(|&other| engine.check(other).is_ok()));
+        let precisions = [fastest].into_iter().chain(others);
         let info = v1::Worker {
             id: format!("{place}/{:08x}", RandomState::new().hash_one(&place) as u32),
             place,
@@ -73,13 +75,25 @@ impl Lane {
             numerics: NUMERICS_VERSION,
             precisions: precisions.map(v1::Precision::field).collect(),
         };
-        Self { worker, engine, clips, gauge: watch::Sender::default(), device_failed, info }
+        Self {
+            worker,
+            engine,
+            clips,
+            gauge: watch::Sender::default(),
+            inferring: watch::Sender::default(),
+            device_failed,
+            info,
+        }
     }
 
     /// Clips a second, if it is training and has been timed.
     pub fn training_rate(&self) -> Option<f64> {
         let reading = self.gauge.borrow().read();
         Some(reading.steps_per_second()? * reading.batch? as f64).filter(|_| !reading.yielding)
+    }
+
+    pub fn inferring(&self) -> watch::Receiver<bool> {
+        self.inferring.subscribe()
     }
 
     pub async fn run(&self, mut drain: watch::Receiver<bool>) -> Result<(), Status> {
@@ -93,7 +107,10 @@ impl Lane {
             match grant.lease {
                 Some(lease) => self.work(lease, &mut kept, &mut drain).await?,
                 // Nothing is waiting, so the device's memory is better free.
-                None => kept.free(),
+                None => {
+                    self.inferring.send_replace(false);
+                    kept.free();
+                }
             }
         }
         // If the coordinator does not hear this, it finds out within a term.
@@ -117,6 +134,7 @@ impl Lane {
             answered: Notify::new(),
         };
         self.gauge.send_replace(held.gauge.clone());
+        self.inferring.send_replace(matches!(task, Task::Infer { .. } | Task::Shift { .. }));
         let span = info_span!(
             "lease",
             job = %lease.job,

@@ -3,6 +3,7 @@
 //! A worker process has a *lane* for each member that it computes at once. To the coordinator each lane is a
 //! worker of its own, with at most one lease.
 
+mod bench;
 mod cache;
 mod crowding;
 mod device;
@@ -19,6 +20,7 @@ use tonic::Status;
 use tutti_proto::Connection;
 use tutti_store::Store;
 
+pub use crate::bench::Bench;
 pub use crate::cache::DiskCache;
 pub use crate::device::Device;
 

@@ -8,6 +8,7 @@ const RHO: f32 = 0.95;
 const EPSILON: f32 = 1e-7;
 
 /// Weights, and what the optimizer remembers about each.
+#[derive(Clone)]
 pub struct Adadelta {
     pub weights: Tensors,
     pub gradient_squares: Tensors,

@@ -1,33 +1,32 @@
 //! The device that computes, and the implementation of the trunk that it runs.
 
 use std::fmt;
-use std::path::Path;
+#[cfg(feature = "gpu")]
+use std::sync::Arc;
 
-use burn::tensor::{DType, Device};
+use burn::tensor::{Device, Tensor};
 use tutti_core::{DeviceChoice, Precision};
 
-use crate::Error;
 use crate::cpu::InstructionSet;
-
-pub const GPU_BUILD: &str = "cargo build --release --features cuda";
+#[cfg(feature = "gpu")]
+use crate::gpu::Card;
+use crate::{Check, Error, Examples, KernelTime};
 
 /// A device that is ready to compute.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Engine {
     pub(crate) device: Device,
     pub(crate) implementation: Implementation,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) enum Implementation {
-    /// Burn's own operations, on the device of this name.
-    #[cfg_attr(
-        not(any(test, feature = "cuda")),
-        expect(dead_code, reason = "for GPUs, and the tests' oracle")
-    )]
-    Plain(String),
+    /// Burn's own operations, on the CPU.
+    Plain,
     /// The fused CPU kernels.
     Cpu(InstructionSet),
+    #[cfg(feature = "gpu")]
+    Gpu(Arc<Card>),
 }
 
 impl Engine {
@@ -35,11 +34,36 @@ impl Engine {
     ///
     /// A GPU that is there but cannot compute is an error, never a silent fall to the far slower CPU.
     pub fn open(choice: DeviceChoice) -> Result<Self, Error> {
+        Self::open_with(choice, true)
+    }
+
+    /// Opens it for Burn's own operations, to see what the fused kernels gain.
+    pub fn open_plain(choice: DeviceChoice) -> Result<Self, Error> {
+        Self::open_with(choice, false)
+    }
+
+    fn open_with(choice: DeviceChoice, fused: bool) -> Result<Self, Error> {
         match choice {
-            DeviceChoice::Cuda(index) => cuda::open(index.unwrap_or(0)),
-            DeviceChoice::Vulkan => Err(Error::NoGpuSupport),
-            DeviceChoice::Auto if cuda::count() > 0 => cuda::open(0),
-            DeviceChoice::Auto | DeviceChoice::Cpu => InstructionSet::best().map(Self::cpu),
+            #[cfg(feature = "cuda")]
+            DeviceChoice::Auto if crate::gpu::cuda::count() > 0 => {
+                Self::open_with(DeviceChoice::Cuda(None), fused)
+            }
+            #[cfg(feature = "cuda")]
+            DeviceChoice::Cuda(index) => crate::gpu::cuda::open(index.unwrap_or(0), fused).map(Self::gpu),
+            #[cfg(not(feature = "cuda"))]
+            DeviceChoice::Cuda(_) => Err(Error::NoGpuSupport("cuda")),
+            #[cfg(feature = "vulkan")]
+            DeviceChoice::Vulkan => {
+                let open = || Card::open("vulkan".into(), Device::vulkan(Default::default()), fused);
+                let absent = |panic| Error::Device(format!("no Vulkan device answered: {panic}"));
+                crate::error::unwound(open).map_err(absent).map(Self::gpu)
+            }
+            #[cfg(not(feature = "vulkan"))]
+            DeviceChoice::Vulkan => Err(Error::NoGpuSupport("vulkan")),
+            DeviceChoice::Auto | DeviceChoice::Cpu if fused => InstructionSet::best().map(Self::cpu),
+            DeviceChoice::Auto | DeviceChoice::Cpu => {
+                Ok(Self { device: Device::flex(), implementation: Implementation::Plain })
+            }
         }
     }
 
@@ -47,98 +71,82 @@ impl Engine {
         Self { device: Device::flex(), implementation: Implementation::Cpu(set) }
     }
 
-    /// What `--precision auto` means here.
-    pub fn fastest_precision(&self) -> Precision {
-        match self.implementation {
-            Implementation::Cpu(set) if set.multiplies_bf16() => Precision::Bf16,
-            // Burn's own operations keep activations in f32, so bf16 only adds casts. Nor does Burn say which
-            // GPUs multiply in it.
-            Implementation::Cpu(_) | Implementation::Plain(_) => Precision::F32,
-        }
+    #[cfg(feature = "gpu")]
+    fn gpu(card: Card) -> Self {
+        Self { device: card.device.clone(), implementation: Implementation::Gpu(Arc::new(card)) }
     }
 
-    /// Checks that it can compute in this precision. Any CPU can: one without bf16 rounds as if it had it.
-    pub fn check(&self, precision: Precision) -> Result<(), Error> {
-        match (&self.implementation, precision) {
-            (Implementation::Plain(device), Precision::Bf16) if !self.device.supports_dtype(DType::BF16) => {
-                Err(Error::Precision { device: device.clone(), precision })
-            }
-            _ => Ok(()),
+    /// Whether it computes while the host does other things.
+    pub fn is_gpu(&self) -> bool {
+        !matches!(self.implementation, Implementation::Plain | Implementation::Cpu(_))
+    }
+
+    /// What `--precision auto` means here. Every device can compute in either: one without bf16 rounds as if
+    /// it had it.
+    pub fn fastest_precision(&self) -> Precision {
+        match &self.implementation {
+            Implementation::Cpu(set) if set.multiplies_bf16() => Precision::Bf16,
+            Implementation::Cpu(_) | Implementation::Plain => Precision::F32,
+            #[cfg(feature = "gpu")]
+            Implementation::Gpu(card) => card.fastest_precision(),
         }
+    }
+}
+
+/// What only a GPU has to give.
+#[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+impl Engine {
+    /// Compiles the kernels for this precision and checks them against the oracle, which would otherwise
+    /// happen before their first use. It fails if no path passes.
+    pub fn prepare(&self, precision: Precision) -> Result<(), Error> {
+        #[cfg(feature = "gpu")]
+        if let Implementation::Gpu(card) = &self.implementation {
+            card.path(precision)?;
+        }
+        Ok(())
+    }
+
+    /// The paths that were tried in this precision, fastest first, up to the one that passed and is used.
+    pub fn checks(&self, precision: Precision) -> &[Check] {
+        #[cfg(feature = "gpu")]
+        if let Implementation::Gpu(card) = &self.implementation {
+            return card.checks(precision);
+        }
+        &[]
+    }
+
+    /// Times the fused kernels of a training step on so many clips.
+    pub fn time_kernels(&self, precision: Precision, clips: usize) -> Result<Vec<KernelTime>, Error> {
+        #[cfg(feature = "gpu")]
+        if let Implementation::Gpu(card) = &self.implementation {
+            return card.time_kernels(precision, clips);
+        }
+        Ok(Vec::new())
+    }
+
+    pub(crate) fn resident_spectrograms(&self, examples: &dyn Examples) -> Result<Option<Tensor<2>>, Error> {
+        #[cfg(feature = "gpu")]
+        if let Implementation::Gpu(card) = &self.implementation {
+            return card.spectrograms(examples);
+        }
+        Ok(None)
     }
 }
 
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (&self.implementation, rayon::current_num_threads()) {
-            (Implementation::Plain(device), _) => f.pad(device),
+            (Implementation::Plain, _) => f.pad("cpu (plain)"),
             (Implementation::Cpu(set), 1) => f.pad(&format!("cpu (1 thread, {set})")),
             (Implementation::Cpu(set), threads) => f.pad(&format!("cpu ({threads} threads, {set})")),
+            #[cfg(feature = "gpu")]
+            (Implementation::Gpu(card), _) => card.fmt(f),
         }
     }
 }
 
-/// In a CPU-only build on a machine with an NVIDIA driver: a sentence that says how to get the GPU build.
-pub fn gpu_advice() -> Option<String> {
-    // Linux's driver, its device in a container, and WSL's library.
-    let signs = ["/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"];
-    (!cfg!(feature = "cuda") && signs.iter().any(|sign| Path::new(sign).exists())).then(|| {
-        format!(
-            "This machine has an NVIDIA driver, but this tutti uses only the CPU: `{GPU_BUILD}` adds GPUs."
-        )
-    })
-}
-
-#[cfg(feature = "cuda")]
-mod cuda {
-    use std::panic::catch_unwind;
-
-    use burn::tensor::{Device, DeviceType};
-
-    use super::{Engine, Error, Implementation};
-    use crate::parameters::{read, upload};
-
-    pub fn count() -> usize {
-        catch_unwind(|| Device::enumerate(DeviceType::Cuda).len()).unwrap_or(0)
-    }
-
-    pub fn open(index: usize) -> Result<Engine, Error> {
-        let found = count();
-        if index >= found {
-            return Err(Error::NoSuchGpu { index, found });
-        }
-        // Listing GPUs needs only the driver. Running a kernel needs NVRTC and CUDA's headers too, and
-        // CubeCL panics without them.
-        let probe = catch_unwind(|| {
-            let device = Device::cuda(index);
-            read(upload(vec![1.0, 2.0], [2], &device) * 2.0).map(|doubled| (device, doubled))
-        });
-        let cause = match probe {
-            Ok(Ok((device, doubled))) if doubled == [2.0, 4.0] => {
-                return Ok(Engine { device, implementation: Implementation::Plain(format!("cuda:{index}")) });
-            }
-            Ok(Ok(_)) => "it gave a wrong result".to_owned(),
-            Ok(Err(error)) => error.to_string(),
-            Err(panic) => {
-                panic.downcast_ref::<String>().map_or("CUDA did not start", String::as_str).to_owned()
-            }
-        };
-        Err(Error::Device(format!(
-            "cuda:{index} could not run a kernel ({cause}). It needs NVRTC, and CUDA's headers under \
-             $CUDA_PATH/include or /usr/local/cuda; --device cpu needs neither"
-        )))
-    }
-}
-
-#[cfg(not(feature = "cuda"))]
-mod cuda {
-    use super::{Engine, Error};
-
-    pub fn count() -> usize {
-        0
-    }
-
-    pub fn open(_: usize) -> Result<Engine, Error> {
-        Err(Error::NoGpuSupport)
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

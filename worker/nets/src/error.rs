@@ -1,15 +1,17 @@
 //! What can go wrong, grouped by what the caller must do.
 
-use burn::tensor::TensorReadError;
-use tutti_core::Precision;
+use std::any::Any;
+use std::fmt::Display;
 
 /// Why a network could not be trained, run or exported.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     // The user must change a setting.
-    /// A GPU was asked of a build without the `cuda` feature.
-    #[error("this build of tutti cannot use a GPU; make one that can with `{}`", crate::engine::GPU_BUILD)]
-    NoGpuSupport,
+    /// A GPU was asked of a build without this feature.
+    #[error(
+        "this build of tutti cannot use a GPU; make one that can with `cargo build --release --features {0}`"
+    )]
+    NoGpuSupport(&'static str),
     /// The driver does not list the GPU that was asked for.
     #[error("there is no device cuda:{index}: {}", describe_gpus(*.found))]
     NoSuchGpu {
@@ -18,17 +20,19 @@ pub enum Error {
         /// How many there are.
         found: usize,
     },
-    /// The device has no arithmetic in this precision.
-    #[error("{device} cannot compute in {precision}; use --precision f32")]
-    Precision {
-        /// The device, as it is displayed.
-        device: String,
-        /// What was asked of it.
-        precision: Precision,
-    },
     /// The limit on the CPU's instructions names no set of them.
     #[error("TUTTI_MAX_ISA: {0}")]
     MaxIsa(tutti_core::ParseError),
+    /// A GPU has no room for a batch.
+    #[error("{device} has no memory for a batch of {clips} clips; {}", describe_room(*.fits))]
+    DeviceMemory {
+        /// The GPU.
+        device: String,
+        /// Clips in the batch.
+        clips: usize,
+        /// The most that would fit now.
+        fits: usize,
+    },
     /// The system refused the memory for a batch's activations.
     #[error("no memory for a batch of {clips} clips, which needs {megabytes} MB ({source}); lower --batch")]
     Memory {
@@ -42,9 +46,9 @@ pub enum Error {
 
     // A retry would give the same.
     /// A step gave a NaN or an infinity.
-    #[error("training diverged at step {step}: {what} not finite")]
+    #[error("training diverged by step {step}: {what} not finite")]
     Diverged {
-        /// The step, from 0.
+        /// The last step taken, from 0.
         step: u64,
         /// Where it showed.
         what: &'static str,
@@ -92,10 +96,10 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         matches!(
             self,
-            Self::NoGpuSupport
+            Self::NoGpuSupport(_)
                 | Self::NoSuchGpu { .. }
-                | Self::Precision { .. }
                 | Self::MaxIsa(_)
+                | Self::DeviceMemory { .. }
                 | Self::Memory { .. }
         )
     }
@@ -116,8 +120,8 @@ impl Error {
         if finite { Ok(()) } else { Err(Self::NotFinite(what)) }
     }
 
-    pub(crate) fn unreadable(error: TensorReadError) -> Self {
-        Self::Device(error.to_string())
+    pub(crate) fn unreadable(error: impl Display) -> Self {
+        Self::Device(first_lines(error))
     }
 }
 
@@ -128,4 +132,32 @@ fn describe_gpus(found: usize) -> String {
         }
         _ => format!("the last is cuda:{}", found - 1),
     }
+}
+
+fn describe_room(fits: usize) -> String {
+    match fits {
+        0 => "it has none for one clip either, so see what else is using it".into(),
+        _ => format!("--batch {fits} would fit"),
+    }
+}
+
+/// The start of a library's error, on one line. CubeCL's go on with backtraces and a kernel's whole source.
+pub fn first_lines(error: impl Display) -> String {
+    let text = error.to_string();
+    let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("[Source]"));
+    let telling = |line: &&str| !["", "Caused by:", "Backtrace:"].contains(line);
+    lines.filter(telling).take(6).collect::<Vec<_>>().join(": ")
+}
+
+/// What a caught panic said.
+pub fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
+/// CubeCL panics where a driver or a compiler lets it down. This makes that an error.
+#[cfg(feature = "gpu")]
+pub fn unwound<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .map_err(|panic| first_lines(panic_message(&*panic)))
 }

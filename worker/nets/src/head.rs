@@ -26,5 +26,6 @@ pub fn loss(logits: Tensor<2>, labels: &[usize]) -> Tensor<1> {
     let [clips, classes] = logits.dims();
     let one_hot = labels.iter().flat_map(|&label| (0..classes).map(move |class| f32::from(class == label)));
     let one_hot = upload(one_hot.collect(), [clips, classes], &logits.device());
-    (log_softmax(logits, 1) * one_hot).sum() / -(clips as f32)
+    // On a GPU, `sum` adds with atomics, in an order that changes from run to run.
+    (log_softmax(logits, 1) * one_hot).flatten::<1>(0, 1).sum_dim(0) / -(clips as f32)
 }

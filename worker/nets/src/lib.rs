@@ -5,11 +5,17 @@
 
 mod adadelta;
 mod cpu;
+mod diagnosis;
 mod engine;
 mod error;
 mod export;
+mod feed;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod head;
 mod layers;
+#[cfg(any(test, feature = "gpu"))]
+mod oracle;
 mod parameters;
 mod predictor;
 #[cfg(test)]
@@ -17,11 +23,13 @@ mod tests;
 mod trainer;
 mod trunk;
 
-pub use engine::{Engine, gpu_advice};
-pub use error::Error;
+pub use diagnosis::{Check, KernelTime, Requirement, gpu_advice, gpu_requirements, has_nvidia_driver};
+pub use engine::Engine;
+pub use error::{Error, panic_message};
 pub use export::to_safetensors;
+pub use feed::Examples;
 pub use predictor::{Predicted, Predictor};
-pub use trainer::{Examples, Trainer};
+pub use trainer::Trainer;
 
 /// Part of every task's key: raised whenever a change moves a member's bytes or a probability.
-pub const NUMERICS_VERSION: u32 = 1;
+pub const NUMERICS_VERSION: u32 = 2;

@@ -77,7 +77,7 @@ impl Tensors {
 
     /// Finite only if every value is.
     pub fn sum(&self) -> Tensor<1> {
-        self.trunk.clone().sum() + self.head.clone().sum()
+        self.trunk.clone().sum_dim(0) + self.head.clone().sum_dim(0)
     }
 }
 

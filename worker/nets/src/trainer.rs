@@ -1,50 +1,52 @@
 //! Trains one member, a step at a time.
 
-use burn::tensor::Tensor;
-use rayon::prelude::*;
-use tutti_core::{FRAMES, FREQUENCIES, MemberSpec, SPECTROGRAM_LEN};
+use burn::tensor::{Tensor, Transaction};
+use tutti_core::MemberSpec;
 use tutti_store::{Checkpoint, Member};
 
 use crate::adadelta::Adadelta;
+use crate::feed::Feed;
 use crate::layers::STATISTICS_LEN;
-use crate::parameters::{self, Tensors, read, upload};
+use crate::parameters::{self, Tensors};
 use crate::trunk::TrainingTrunk;
-use crate::{Engine, Error, head};
+use crate::{Engine, Error, Examples, head};
 
-/// A training set, in the same order every time.
-pub trait Examples: Sync {
-    /// How many clips it has.
-    fn count(&self) -> usize;
-    /// How many classes it has.
-    fn classes(&self) -> usize;
-    /// A clip's class.
-    fn class(&self, index: usize) -> usize;
-    /// Writes a clip's spectrogram: [`SPECTROGRAM_LEN`] values. Called from several threads at once.
-    fn spectrogram(&self, index: usize, out: &mut [f32]);
-}
+/// Steps that a GPU is given before the host waits to see how they went.
+const STEPS_AHEAD: usize = 16;
 
 /// A member in training. Call [`step`](Self::step) until [`position`](Self::position) reaches the
 /// recipe's steps, then [`finish`](Self::finish).
 ///
 /// The last epoch's worth of steps changes no weight: it averages the statistics that inference uses.
-/// A step that fails leaves the trainer as it was.
+///
+/// On a GPU a step is only queued, and its failure shows in a later call. Either way the trainer goes back to
+/// the last step that is known to be sound, and nothing later reaches a checkpoint or a member.
 pub struct Trainer {
     engine: Engine,
     spec: MemberSpec,
     classes: usize,
-    step: u64,
+    /// Steps that are known to be sound. What follows, down to `statistics`, is as they left it.
+    settled: u64,
     /// Clips in the training set; zero until the first step shows it.
     examples: u64,
     optimizer: Adadelta,
     losses: Vec<f32>,
     loss_sum: f32,
     statistics: Vec<f32>,
+    ahead: Option<Ahead>,
     /// An epoch, and the order of its examples.
     order: Option<(u64, Vec<usize>)>,
     /// Made by the first step, which knows the size of a batch.
-    trunk: Option<TrainingTrunk>,
-    /// The last batch's memory, for the next.
-    spare: Vec<f32>,
+    equipment: Option<(TrainingTrunk, Feed)>,
+}
+
+/// Steps whose results are still on the device.
+struct Ahead {
+    optimizer: Adadelta,
+    /// Each step's loss or, in the last pass, its statistics.
+    results: Vec<Tensor<1>>,
+    /// The sum of their statistics, which is finite only if all were.
+    watched: Tensor<1>,
 }
 
 impl Trainer {
@@ -62,7 +64,6 @@ impl Trainer {
 
     /// A member as it was at a checkpoint.
     pub fn resume(engine: &Engine, spec: MemberSpec, checkpoint: &Checkpoint) -> Result<Self, Error> {
-        engine.check(spec.recipe.precision)?;
         parameters::check_statistics(&checkpoint.statistics)?;
         let classes = parameters::classes(&checkpoint.weights);
         let load = |stored| parameters::check(stored, classes).map(|()| Tensors::new(stored, &engine.device));
@@ -75,54 +76,94 @@ impl Trainer {
             engine: engine.clone(),
             spec,
             classes,
-            step: checkpoint.step,
+            settled: checkpoint.step,
             examples: checkpoint.examples,
             optimizer,
             losses: checkpoint.losses.clone(),
             loss_sum: checkpoint.loss_sum,
             statistics: checkpoint.statistics.clone(),
+            ahead: None,
             order: None,
-            trunk: None,
-            spare: Vec::new(),
+            equipment: None,
         })
     }
 
-    /// Steps done.
+    /// Steps taken.
     pub fn position(&self) -> u64 {
-        self.step
+        self.settled + self.ahead.as_ref().map_or(0, |ahead| ahead.results.len() as u64)
     }
 
     /// Takes the next step.
     pub fn step(&mut self, examples: &dyn Examples) -> Result<(), Error> {
         self.check(examples)?;
-        let (recipe, count) = (self.spec.recipe, examples.count() as u64);
+        let (recipe, count, step) = (self.spec.recipe, examples.count() as u64, self.position());
         let (clips, steps_in_epoch) = (recipe.batch_of(count) as usize, recipe.steps_in_epoch(count));
-        let (epoch, step_in_epoch) = (self.step / steps_in_epoch, self.step % steps_in_epoch);
-        let trunk = match &self.trunk {
-            Some(trunk) => trunk.clone(),
-            None => self.trunk.insert(TrainingTrunk::new(&self.engine, recipe.precision, clips)?).clone(),
-        };
+        let (epoch, step_in_epoch) = (step / steps_in_epoch, step % steps_in_epoch);
         let chosen = self.order(epoch, examples.count())[step_in_epoch as usize * clips..][..clips].to_vec();
-        let (spectrograms, labels) = self.batch(examples, &chosen)?;
+        let labels = self.labels(examples, &chosen)?;
+        let (trunk, feed) = match &mut self.equipment {
+            Some(equipment) => equipment,
+            // The trunk's memory comes first, since the spectrograms can do without theirs.
+            none => none.insert((
+                TrainingTrunk::new(&self.engine, recipe.precision, clips)?,
+                Feed::new(&self.engine, examples)?,
+            )),
+        };
+        let spectrograms = feed.batch(&self.engine, examples, &chosen)?;
 
-        if epoch < recipe.epochs.get().into() {
-            self.loss_sum += self.learn(&trunk, spectrograms.clone(), &labels)?;
-            if step_in_epoch + 1 == steps_in_epoch {
-                self.losses.push(std::mem::take(&mut self.loss_sum) / steps_in_epoch as f32);
-            }
+        let (mut optimizer, mut results, watched) = match self.ahead.take() {
+            Some(Ahead { optimizer, results, watched }) => (optimizer, results, Some(watched)),
+            None => (self.optimizer.clone(), Vec::new(), None),
+        };
+        let statistics = if epoch < recipe.epochs.get().into() {
+            let dropout = head::dropout(self.spec.draws().of("dropout").at(step), clips, &self.engine.device);
+            let pass = Pass::new(trunk, &optimizer.weights, spectrograms, dropout, &labels);
+            optimizer = optimizer.step(pass.gradients);
+            results.push(pass.loss);
+            pass.statistics
         } else {
-            self.measure(&trunk, spectrograms.clone(), steps_in_epoch)?;
+            let (_, statistics) = trunk.forward(spectrograms, optimizer.weights.trunk.clone());
+            results.push(statistics.clone());
+            statistics
+        };
+        let is_due = results.len() >= STEPS_AHEAD || !self.engine.is_gpu();
+        let watched = watched.into_iter().fold(statistics, |sum, earlier| sum + earlier);
+        (self.ahead, self.examples) = (Some(Ahead { optimizer, results, watched }), count);
+        if is_due { self.settle() } else { Ok(()) }
+    }
+
+    /// Waits for the steps that have been taken, and fails if any was not sound.
+    pub fn settle(&mut self) -> Result<(), Error> {
+        let last = self.position().saturating_sub(1);
+        let Some(Ahead { optimizer, results, watched }) = self.ahead.take() else { return Ok(()) };
+        // ReLU and pooling can hide a NaN from the loss, and a gradient whose square overflows freezes its
+        // weight without a sign. Neither a weight nor that square becomes finite again.
+        let sums = [watched.sum_dim(0), optimizer.gradient_squares.sum(), optimizer.weights.sum()];
+        let all = sums.into_iter().chain(results).fold(Transaction::default(), Transaction::register);
+        let all = all.try_execute().map_err(Error::unreadable)?;
+        let all: Vec<Vec<f32>> = all.iter().map(|values| values.iter().collect()).collect();
+        let (sums, results) = all.split_at(3);
+        let watched = [
+            (&sums[0], "a batch-norm statistic is"),
+            (&results.concat(), "the loss is"),
+            (&sums[1], "a gradient is"),
+            (&sums[2], "a weight is"),
+        ];
+        if let Some((_, what)) =
+            watched.iter().find(|(values, _)| !values.iter().all(|value| value.is_finite()))
+        {
+            return Err(Error::Diverged { step: last, what });
         }
-        self.spare = trunk.reclaim(spectrograms);
-        self.examples = count;
-        self.step += 1;
+        self.optimizer = optimizer;
+        results.iter().for_each(|result| self.record(result));
         Ok(())
     }
 
     /// All that [`resume`](Self::resume) needs.
-    pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
+    pub fn checkpoint(&mut self) -> Result<Checkpoint, Error> {
+        self.settle()?;
         Ok(Checkpoint {
-            step: self.step,
+            step: self.settled,
             examples: self.examples,
             weights: self.optimizer.weights.read()?,
             gradient_squares: self.optimizer.gradient_squares.read()?,
@@ -134,10 +175,11 @@ impl Trainer {
     }
 
     /// The trained member, once every step is done.
-    pub fn finish(self) -> Result<Member, Error> {
+    pub fn finish(mut self) -> Result<Member, Error> {
+        self.settle()?;
         let steps = self.spec.recipe.steps(self.examples.max(1));
-        if self.step != steps {
-            return Err(Error::Mismatch { what: "finished steps", expected: steps, found: self.step });
+        if self.settled != steps {
+            return Err(Error::Mismatch { what: "finished steps", expected: steps, found: self.settled });
         }
         Ok(Member {
             weights: self.optimizer.weights.read()?,
@@ -146,15 +188,32 @@ impl Trainer {
         })
     }
 
+    /// Counts a sound step: its loss toward its epoch's, or its statistics toward their average.
+    fn record(&mut self, result: &[f32]) {
+        let steps_in_epoch = self.spec.recipe.steps_in_epoch(self.examples);
+        let epoch = self.settled / steps_in_epoch;
+        self.settled += 1;
+        if epoch < self.spec.recipe.epochs.get().into() {
+            self.loss_sum += result[0];
+            if self.settled.is_multiple_of(steps_in_epoch) {
+                self.losses.push(std::mem::take(&mut self.loss_sum) / steps_in_epoch as f32);
+            }
+        } else {
+            for (average, statistic) in self.statistics.iter_mut().zip(result) {
+                *average += statistic / steps_in_epoch as f32;
+            }
+        }
+    }
+
     fn check(&self, examples: &dyn Examples) -> Result<(), Error> {
         if examples.count() == 0 {
             return Err(Error::Empty("examples"));
         }
         Error::unless_equal("classes", self.classes, examples.classes())?;
-        if self.step > 0 {
+        if self.position() > 0 {
             Error::unless_equal("examples", self.examples as usize, examples.count())?;
         }
-        if self.step < self.spec.recipe.steps(examples.count() as u64) {
+        if self.position() < self.spec.recipe.steps(examples.count() as u64) {
             Ok(())
         } else {
             Err(Error::Finished)
@@ -171,56 +230,12 @@ impl Trainer {
         order
     }
 
-    fn batch(&mut self, examples: &dyn Examples, chosen: &[usize]) -> Result<(Tensor<3>, Vec<usize>), Error> {
+    fn labels(&self, examples: &dyn Examples, chosen: &[usize]) -> Result<Vec<usize>, Error> {
         let label = |&example| match examples.class(example) {
             class if class < self.classes => Ok(class),
             class => Err(Error::NoSuchClass { example, class, classes: self.classes }),
         };
-        let labels = chosen.iter().map(label).collect::<Result<_, _>>()?;
-        let mut values = std::mem::take(&mut self.spare);
-        values.resize(chosen.len() * SPECTROGRAM_LEN, 0.0);
-        values.par_chunks_mut(SPECTROGRAM_LEN).zip(chosen).try_for_each(|(out, &example)| {
-            examples.spectrogram(example, out);
-            Error::unless_finite("a clip's spectrogram is", out)
-        })?;
-        Ok((upload(values, [chosen.len(), FRAMES, FREQUENCIES], &self.engine.device), labels))
-    }
-
-    /// Updates the weights, and returns the loss from before.
-    fn learn(
-        &mut self,
-        trunk: &TrainingTrunk,
-        spectrograms: Tensor<3>,
-        labels: &[usize],
-    ) -> Result<f32, Error> {
-        let dropout = self.spec.draws().of("dropout").at(self.step);
-        let dropout = head::dropout(dropout, labels.len(), &self.engine.device);
-        let pass = Pass::new(trunk, &self.optimizer.weights, spectrograms, dropout, labels);
-        let next = self.optimizer.step(pass.gradients);
-
-        // ReLU and pooling can hide a NaN from the loss, and a gradient whose square overflows freezes its
-        // weight without a sign.
-        let sums = [pass.statistics.sum(), pass.loss, next.gradient_squares.sum(), next.weights.sum()];
-        let sums = read(Tensor::cat(sums.to_vec(), 0))?;
-        let names = ["a batch-norm statistic is", "the loss is", "a gradient is", "a weight is"];
-        if let Some((_, what)) = sums.iter().zip(names).find(|(sum, _)| !sum.is_finite()) {
-            return Err(Error::Diverged { step: self.step, what });
-        }
-        self.optimizer = next;
-        Ok(sums[1])
-    }
-
-    /// Adds a batch's share to the averaged statistics.
-    fn measure(&mut self, trunk: &TrainingTrunk, spectrograms: Tensor<3>, batches: u64) -> Result<(), Error> {
-        let (_, statistics) = trunk.forward(spectrograms, self.optimizer.weights.trunk.clone());
-        let statistics = read(statistics)?;
-        if !statistics.iter().all(|statistic| statistic.is_finite()) {
-            return Err(Error::Diverged { step: self.step, what: "a batch-norm statistic is" });
-        }
-        for (average, statistic) in self.statistics.iter_mut().zip(statistics) {
-            *average += statistic / batches as f32;
-        }
-        Ok(())
+        chosen.iter().map(label).collect()
     }
 }
 

@@ -115,6 +115,10 @@ impl Examples for Clips {
         self.set.examples[index].class.into()
     }
 
+    fn digest(&self) -> Option<Digest> {
+        Some(self.digest)
+    }
+
     fn spectrogram(&self, index: usize, out: &mut [f32]) {
         self.spectrogram.compute_pcm(&self.samples(index), out);
     }

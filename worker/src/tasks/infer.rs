@@ -15,9 +15,6 @@ use super::{Failure, compute};
 use crate::gauge::Gauge;
 use crate::lane::Held;
 
-/// Clips between two looks at the gauge.
-const CLIPS_AT_ONCE: usize = 32;
-
 /// Members that are ready to run. A job's many parts all need the same ones.
 pub(super) struct Loaded {
     members: Vec<Digest>,
@@ -65,11 +62,11 @@ pub(super) fn predict(
     hear: &(dyn Fn(usize, &mut [f32]) + Sync),
     mut take: impl FnMut(usize, Predicted),
 ) -> Result<bool, tutti_nets::Error> {
-    for first in (0..clips).step_by(CLIPS_AT_ONCE) {
+    for first in (0..clips).step_by(predictor.clips_in_a_call()) {
         if gauge.read().yielding {
             return Ok(false);
         }
-        let (began, count) = (Instant::now(), CLIPS_AT_ONCE.min(clips - first));
+        let (began, count) = (Instant::now(), predictor.clips_in_a_call().min(clips - first));
         take(first, predictor.predict(count, &|clip, out| hear(first + clip, out))?);
         gauge.advance(count as u64, began.elapsed());
     }

@@ -47,9 +47,7 @@ impl Kept {
 pub(crate) async fn run(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
     AssertUnwindSafe(perform(lease, task, kept)).catch_unwind().await.unwrap_or_else(|panic| {
         kept.free();
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Failure::Crashed(message.unwrap_or("a panic").into()))
+        Err(Failure::Crashed(tutti_nets::panic_message(&*panic).into()))
     })
 }
 

@@ -56,8 +56,8 @@ fn logit_error(engine: &Engine, features: Tensor<2>, key: &str) -> f64 {
 }
 
 fn inference_error(engine: &Engine, precision: Precision) -> f64 {
-    let features =
-        InferenceTrunks::new(engine, std::slice::from_ref(&MEMBER), precision).forward(batch(&CLIPS, engine));
+    let (trunks, _) = InferenceTrunks::new(engine, std::slice::from_ref(&MEMBER), precision).unwrap();
+    let features = trunks.forward(batch(&CLIPS, engine));
     let error = logit_error(engine, features.reshape([4, FEATURES]), "inference_logits");
     println!("{engine}, {precision}: {error:.1e}");
     error

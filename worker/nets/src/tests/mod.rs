@@ -3,20 +3,20 @@
 mod export;
 mod golden;
 mod predictor;
-mod trainer;
+pub mod trainer;
 
 use std::f64::consts::TAU;
+use std::io::Write;
 use std::sync::LazyLock;
 
-use burn::tensor::Device;
 use tutti_audio::Spectrogram;
-use tutti_core::{CLIP_SAMPLES, Draws, SAMPLE_RATE, SPECTROGRAM_LEN};
+use tutti_core::{CLIP_SAMPLES, DeviceChoice, Draws, SAMPLE_RATE, SPECTROGRAM_LEN};
 use tutti_store::{Member, Parameters};
 
 use crate::Engine;
 use crate::cpu::InstructionSet;
-use crate::engine::Implementation;
 use crate::layers::{FEATURES, LAYERS};
+pub use crate::oracle::{distance, length};
 
 /// The golden file's member: two classes, every fifth gamma negative, and streams `10 n` to `10 n + 5` for
 /// layer `n`.
@@ -77,23 +77,27 @@ pub fn fastest() -> Engine {
 }
 
 pub fn oracle() -> Engine {
-    Engine { device: Device::flex(), implementation: Implementation::Plain("the oracle".into()) }
+    Engine::open_plain(DeviceChoice::Cpu).unwrap()
 }
 
-/// The kernels of every instruction set that this machine has, then the oracle.
+/// The kernels of every instruction set that this machine has, then the oracle, and those of any GPU.
 pub fn engines() -> Vec<Engine> {
-    InstructionSet::available().into_iter().map(Engine::cpu).chain([oracle()]).collect()
+    InstructionSet::available().into_iter().map(Engine::cpu).chain([oracle()]).chain(vulkan()).collect()
+}
+
+/// The GPU kernels on a Vulkan driver, if this build and this machine have one. All tests share it.
+pub fn vulkan() -> Option<Engine> {
+    static VULKAN: LazyLock<Option<Engine>> = LazyLock::new(|| {
+        if std::env::var_os("TUTTI_TEST_VULKAN").is_none() || !cfg!(feature = "vulkan") {
+            let notice = b"skipped the GPU kernels: they need --features vulkan, and TUTTI_TEST_VULKAN set\n";
+            std::io::stderr().write_all(notice).unwrap();
+            return None;
+        }
+        Some(Engine::open(DeviceChoice::Vulkan).unwrap())
+    });
+    VULKAN.clone()
 }
 
 pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
-}
-
-pub fn length(values: impl IntoIterator<Item = f32>) -> f64 {
-    values.into_iter().map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
-}
-
-pub fn distance(a: &[f32], b: &[f32]) -> f64 {
-    assert_eq!(a.len(), b.len());
-    length(a.iter().zip(b).map(|(a, b)| a - b))
 }

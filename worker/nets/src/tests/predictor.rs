@@ -31,7 +31,8 @@ fn results_come_by_clip_then_member_with_member_0_s_embedding() {
     assert!(distance(&by_member[3 * 2], &[0.020208, 0.979792]) < 1e-5);
     assert_eq!([1, 3, 5, 7].map(|n| by_member[n]).concat(), second.probabilities);
 
-    let trunks = InferenceTrunks::new(&fastest(), std::slice::from_ref(&MEMBER), Precision::F32);
+    let (trunks, _) =
+        InferenceTrunks::new(&fastest(), std::slice::from_ref(&MEMBER), Precision::F32).unwrap();
     let features =
         read(trunks.forward(upload(CLIPS.clone(), [4, FRAMES, FREQUENCIES], &Device::flex()))).unwrap();
     let mean = |clip: &[f32], n| clip[n..].iter().step_by(EMBEDDING_LEN).sum::<f32>() / 7.0;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use burn::tensor::Device;
-use tutti_core::{DeviceChoice, Draws, FRAMES, FREQUENCIES, MemberSpec, Precision, Recipe};
+use tutti_core::{DeviceChoice, Digest, Draws, FRAMES, FREQUENCIES, MemberSpec, Precision, Recipe};
 use tutti_store::{Checkpoint, Member, Parameters};
 
-use super::{distance, fastest, length, on_threads, oracle, tone};
+use super::{distance, fastest, length, on_threads, oracle, tone, vulkan};
 use crate::adadelta::Adadelta;
 use crate::layers::{FEATURES, LAYERS, STATISTICS_LEN};
 use crate::parameters::{self, Tensors, read, upload};
@@ -15,19 +15,32 @@ use crate::trunk::TrainingTrunk;
 use crate::{Engine, Error, Examples, Predictor, Trainer, head};
 
 /// Tones in noise, each class an octave above the last. It notes which clips are asked for.
-struct Tones {
+pub struct Tones {
     classes: usize,
     labels: Vec<usize>,
     clips: Vec<Vec<f32>>,
-    asked: Mutex<Vec<usize>>,
+    pub asked: Mutex<Vec<usize>>,
+    digest: Option<Digest>,
 }
 
 impl Tones {
-    fn new(count: usize, classes: usize, first_stream: usize) -> Self {
+    pub fn new(count: usize, classes: usize, first_stream: usize) -> Self {
         let hertz =
             |n: usize| f64::from(600 << (n % classes)) * (1.0 + 0.05 * super::uniform(first_stream, n));
         let clips = (0..count).map(|n| tone(hertz(n), first_stream + n)).collect();
-        Self { classes, labels: (0..count).map(|n| n % classes).collect(), clips, asked: Mutex::default() }
+        Self {
+            classes,
+            labels: (0..count).map(|n| n % classes).collect(),
+            clips,
+            asked: Mutex::default(),
+            digest: None,
+        }
+    }
+
+    /// So many of two classes, with a digest.
+    #[cfg(feature = "vulkan")]
+    pub fn named(count: usize) -> Self {
+        Self { digest: Some(Digest::of(&count.to_le_bytes())), ..Self::new(count, 2, 100) }
     }
 }
 
@@ -48,15 +61,24 @@ impl Examples for Tones {
         self.asked.lock().unwrap().push(index);
         out.copy_from_slice(&self.clips[index]);
     }
+
+    fn digest(&self) -> Option<Digest> {
+        self.digest
+    }
 }
 
-fn spec(epochs: u32, batch: u32, precision: Precision) -> MemberSpec {
+pub fn spec(epochs: u32, batch: u32, precision: Precision) -> MemberSpec {
     let (epochs, batch) = (epochs.try_into().unwrap(), batch.try_into().unwrap());
     MemberSpec { recipe: Recipe { epochs, batch, seed: 7, precision }, index: 0 }
 }
 
 /// Trains a member, passing the trainer through `between` after every step.
-fn train(engine: &Engine, spec: MemberSpec, tones: &Tones, between: impl Fn(Trainer) -> Trainer) -> Member {
+pub fn train(
+    engine: &Engine,
+    spec: MemberSpec,
+    tones: &Tones,
+    between: impl Fn(Trainer) -> Trainer,
+) -> Member {
     let mut trainer = Trainer::new(engine, spec, tones.classes).unwrap();
     while trainer.position() < spec.recipe.steps(tones.count() as u64) {
         trainer.step(tones).unwrap();
@@ -94,7 +116,7 @@ fn member_does_not_depend_on_threads_or_on_resuming() {
         let spec = spec(1, 17, precision);
         let undisturbed = on_threads(1, || train(&fastest(), spec, &tones, |trainer| trainer));
         let resume =
-            |trainer: Trainer| Trainer::resume(&fastest(), spec, &trainer.checkpoint().unwrap()).unwrap();
+            |mut trainer: Trainer| Trainer::resume(&fastest(), spec, &trainer.checkpoint().unwrap()).unwrap();
         assert!(on_threads(5, || train(&fastest(), spec, &tones, resume)) == undisturbed);
     }
 }
@@ -102,11 +124,14 @@ fn member_does_not_depend_on_threads_or_on_resuming() {
 #[test]
 fn oracle_and_kernels_take_the_same_steps() {
     let (tones, spec) = (Tones::new(2, 2, 100), spec(1, 2, Precision::F32));
-    let [plain, fused] = [oracle(), fastest()].map(|engine| train(&engine, spec, &tones, |trainer| trainer));
-    assert!((plain.losses[0] - fused.losses[0]).abs() < 1e-3);
+    let plain = train(&oracle(), spec, &tones, |trainer| trainer);
     let step = distance(&start(spec).weights.trunk, &plain.weights.trunk);
-    // Adadelta's first step follows each gradient's sign, so the few gradients near zero weigh heavily.
-    assert!(distance(&plain.weights.trunk, &fused.weights.trunk) < 0.2 * step);
+    for engine in [fastest()].into_iter().chain(vulkan()) {
+        let fused = train(&engine, spec, &tones, |trainer| trainer);
+        assert!((plain.losses[0] - fused.losses[0]).abs() < 1e-3, "{engine}");
+        // Adadelta's first step follows each gradient's sign, so the few gradients near zero weigh heavily.
+        assert!(distance(&plain.weights.trunk, &fused.weights.trunk) < 0.2 * step, "{engine}");
+    }
 }
 
 #[test]

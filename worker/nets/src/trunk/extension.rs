@@ -1,6 +1,7 @@
 //! The fused trunk as a Burn backend extension, with its backward pass. A backend with kernels of its own
 //! joins by implementing [`TrunkOps`].
 
+use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
@@ -16,12 +17,13 @@ use tutti_core::SPECTROGRAM_LEN;
 use crate::cpu;
 use crate::layers::{FEATURES, STATISTICS_LEN, TRUNK_LEN};
 
-/// Where the forward pass leaves what the backward pass needs. Its memory serves every step.
-pub type Tape = Arc<Mutex<cpu::Training>>;
-/// Members whose weights are laid out for the kernels.
-pub type Packed = Arc<Vec<cpu::Inference>>;
+/// Where the forward pass leaves what the backward pass needs, in the backend's own type. Its memory serves
+/// every step.
+pub type Tape = Arc<dyn Any + Send + Sync>;
+/// Members whose weights are laid out for the kernels, in the backend's own type.
+pub type Packed = Arc<dyn Any + Send + Sync>;
 
-#[backend_extension(Autodiff, Flex)]
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "gpu"))]
 pub trait TrunkOps: Backend {
     /// The features and the statistics of a batch.
     fn trunk_forward(
@@ -45,7 +47,7 @@ impl TrunkOps for Flex {
     fn trunk_forward(spectrograms: FlexTensor, weights: FlexTensor, tape: Tape) -> (FlexTensor, FlexTensor) {
         let (spectrograms, weights) = (spectrograms.to_contiguous(), weights.to_contiguous());
         // A forward pass overwrites whatever a panic left behind.
-        let mut tape = tape.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tape = own::<Mutex<cpu::Training>>(&tape).lock().unwrap_or_else(PoisonError::into_inner);
         let (features, statistics) = tape.forward(values(&spectrograms), values(&weights));
         let clips = features.len() / FEATURES;
         (tensor(features, [clips, FEATURES]), tensor(statistics, [STATISTICS_LEN]))
@@ -53,15 +55,43 @@ impl TrunkOps for Flex {
 
     fn trunk_backward(spectrograms: FlexTensor, gradient: FlexTensor, tape: Tape) -> FlexTensor {
         let (spectrograms, gradient) = (spectrograms.to_contiguous(), gradient.to_contiguous());
-        let mut tape = tape.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tape = own::<Mutex<cpu::Training>>(&tape).lock().unwrap_or_else(PoisonError::into_inner);
         tensor(tape.backward(values(&spectrograms), values(&gradient)), [TRUNK_LEN])
     }
 
     fn trunk_infer(spectrograms: FlexTensor, members: Packed) -> FlexTensor {
         let spectrograms = spectrograms.to_contiguous();
         let clips = values(&spectrograms).len() / SPECTROGRAM_LEN;
-        tensor(cpu::infer(&members, values(&spectrograms)), [members.len(), clips, FEATURES])
+        let members = own::<Vec<cpu::Inference>>(&members);
+        tensor(cpu::infer(members, values(&spectrograms)), [members.len(), clips, FEATURES])
     }
+}
+
+#[cfg(feature = "gpu")]
+impl TrunkOps for burn_cubecl::CubeBackend {
+    fn trunk_forward(
+        spectrograms: FloatTensor<Self>,
+        weights: FloatTensor<Self>,
+        tape: Tape,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>) {
+        own::<crate::gpu::Training>(&tape).forward(spectrograms, weights)
+    }
+
+    fn trunk_backward(
+        spectrograms: FloatTensor<Self>,
+        gradient: FloatTensor<Self>,
+        tape: Tape,
+    ) -> FloatTensor<Self> {
+        own::<crate::gpu::Training>(&tape).backward(spectrograms, gradient)
+    }
+
+    fn trunk_infer(spectrograms: FloatTensor<Self>, members: Packed) -> FloatTensor<Self> {
+        own::<crate::gpu::Inference>(&members).forward(spectrograms)
+    }
+}
+
+fn own<T: Any>(state: &Arc<dyn Any + Send + Sync>) -> &T {
+    state.downcast_ref().expect("the engine that holds the tensors made this")
 }
 
 fn values(tensor: &FlexTensor) -> &[f32] {

@@ -13,11 +13,13 @@ use tutti_store::Member;
 
 use self::extension::{Packed, Tape, TrunkOps};
 use crate::engine::Implementation;
-use crate::parameters::{read, upload};
+use crate::parameters::upload;
 use crate::{Engine, Error, cpu};
 
+/// Clips whose spectrograms and features are in memory at once, in inference on a CPU.
+const CLIPS_AT_ONCE: usize = 64;
+
 /// The trunk with batch statistics, for batches of one size.
-#[derive(Clone)]
 pub enum TrainingTrunk {
     Plain(Precision),
     Fused(Tape),
@@ -25,11 +27,15 @@ pub enum TrainingTrunk {
 
 impl TrainingTrunk {
     pub fn new(engine: &Engine, precision: Precision, clips: usize) -> Result<Self, Error> {
-        Ok(match engine.implementation {
-            Implementation::Plain(_) => Self::Plain(precision),
+        Ok(match &engine.implementation {
+            Implementation::Plain => Self::Plain(precision),
             Implementation::Cpu(set) => {
                 Self::Fused(Arc::new(Mutex::new(cpu::Training::new(set.kernels(precision), clips)?)))
             }
+            #[cfg(feature = "gpu")]
+            Implementation::Gpu(card) => card
+                .training(precision, clips)?
+                .map_or(Self::Plain(precision), |fused| Self::Fused(Arc::new(fused))),
         })
     }
 
@@ -49,14 +55,6 @@ impl TrainingTrunk {
             }
         }
     }
-
-    /// A finished batch's memory, if it is the host's: new memory costs a page fault every 4 KiB.
-    pub fn reclaim(&self, spectrograms: Tensor<3>) -> Vec<f32> {
-        match self {
-            Self::Plain(_) => Vec::new(),
-            Self::Fused(_) => read(spectrograms).unwrap_or_default(),
-        }
-    }
 }
 
 /// The trunks of an ensemble's members, with their stored statistics.
@@ -67,20 +65,27 @@ pub enum InferenceTrunks {
 }
 
 impl InferenceTrunks {
-    pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Self {
-        match engine.implementation {
-            Implementation::Plain(_) => {
-                let flat = |values: &Vec<f32>| upload(values.clone(), [values.len()], &engine.device);
-                let load = |member: &Member| [&member.weights.trunk, &member.statistics].map(flat);
-                Self::Plain(members.iter().map(load).collect(), precision)
-            }
+    /// The trunks, and the most clips that they take at once.
+    pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Result<(Self, usize), Error> {
+        let plain = || {
+            let flat = |values: &Vec<f32>| upload(values.clone(), [values.len()], &engine.device);
+            let load = |member: &Member| [&member.weights.trunk, &member.statistics].map(flat);
+            Self::Plain(members.iter().map(load).collect(), precision)
+        };
+        Ok(match &engine.implementation {
+            Implementation::Plain => (plain(), CLIPS_AT_ONCE),
             Implementation::Cpu(set) => {
                 let pack = |member: &Member| {
                     cpu::Inference::new(set.kernels(precision), &member.weights.trunk, &member.statistics)
                 };
-                Self::Fused(Arc::new(members.par_iter().map(pack).collect()))
+                (Self::Fused(Arc::new(members.par_iter().map(pack).collect::<Vec<_>>())), CLIPS_AT_ONCE)
             }
-        }
+            #[cfg(feature = "gpu")]
+            Implementation::Gpu(card) => {
+                let (fused, clips) = card.inference(precision, members)?;
+                (fused.map_or_else(plain, |fused| Self::Fused(Arc::new(fused))), clips)
+            }
+        })
     }
 
     /// `[clips, FRAMES, FREQUENCIES]` to `[members, clips, FEATURES]`.

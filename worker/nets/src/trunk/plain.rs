@@ -20,8 +20,12 @@ pub fn train(spectrograms: Tensor<3>, weights: Tensor<1>, precision: Precision) 
     let mut statistics = Vec::new();
     for layer in &LAYERS {
         let [kernel, bias, gamma, beta] = split(layer, &weights);
-        let normed =
-            batch_norm_train(relu(convolve(layer, x, kernel, bias, precision)), gamma, beta, EPSILON);
+        let normed = batch_norm_train(
+            relu(convolve(layer, x, kernel, bias, operands(precision))),
+            gamma,
+            beta,
+            EPSILON,
+        );
         statistics.extend([normed.mean, normed.variance]);
         x = pool(layer, normed.output);
     }
@@ -43,7 +47,7 @@ pub fn infer(
             let [kernel, bias, gamma, beta] = split(layer, weights);
             let [mean, variance] = [0, layer.filters]
                 .map(|offset| statistics.clone().narrow(0, layer.statistics().start + offset, layer.filters));
-            let active = relu(convolve(layer, x, kernel, bias, precision));
+            let active = relu(convolve(layer, x, kernel, bias, operands(precision)));
             x = pool(layer, batch_norm(active, gamma, beta, mean, variance, EPSILON));
         }
         flatten(x).narrow(0, 0, clips)
@@ -63,13 +67,13 @@ pub fn filter_major(layer: &Layer, kernel: Tensor<1>) -> Tensor<4> {
     kernel.reshape(layer.kernel_shape()).permute([3, 2, 1, 0])
 }
 
-/// The convolution and its bias: the only part that is in `precision`.
+/// The convolution and its bias: the only part that is not always in f32.
 pub fn convolve(
     layer: &Layer,
     x: Tensor<4>,
     kernel: Tensor<1>,
     bias: Tensor<1>,
-    precision: Precision,
+    operands: FloatDType,
 ) -> Tensor<4> {
     let [rows, columns] = layer.kernel;
     let (stride, padding) = match layer.previous() {
@@ -78,13 +82,13 @@ pub fn convolve(
     };
     let options = ConvOptions::new_with_padding(stride, padding, [1, 1], 1);
     let kernel = filter_major(layer, kernel);
+    conv2d(x.cast(operands), kernel.cast(operands), Some(bias.cast(operands)), options).cast(FloatDType::F32)
+}
+
+pub fn operands(precision: Precision) -> FloatDType {
     match precision {
-        Precision::F32 => conv2d(x, kernel, Some(bias), options),
-        Precision::Bf16 => {
-            let (x, kernel, bias) =
-                (x.cast(FloatDType::BF16), kernel.cast(FloatDType::BF16), bias.cast(FloatDType::BF16));
-            conv2d(x, kernel, Some(bias), options).cast(FloatDType::F32)
-        }
+        Precision::F32 => FloatDType::F32,
+        Precision::Bf16 => FloatDType::BF16,
     }
 }
 

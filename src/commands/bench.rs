@@ -1,0 +1,96 @@
+//! `tutti bench`: how fast this machine trains and infers.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::{Value, json};
+use tutti_coordinator::job::MAX_MEMBERS;
+use tutti_core::settings::{PrecisionChoice, Settings};
+use tutti_nets::{Engine, KernelTime};
+use tutti_worker::Bench;
+
+use crate::error::{Error, Result};
+use crate::print::{self, count, rough_time, table};
+
+/// The paper's ensemble, in clips trained on: 21 members, 200 epochs, 13,357 clips.
+const PAPER: f64 = 21.0 * 200.0 * 13_357.0;
+
+#[derive(Args, Clone, Copy)]
+pub struct Arguments {
+    /// Clips in a training step [default: 150]
+    #[arg(long, value_name = "N")]
+    batch: Option<NonZeroU32>,
+    /// Networks that each clip goes through in inference [default: 21]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS)))]
+    members: Option<u32>,
+    /// How long to measure each rate for
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    seconds: u16,
+    /// Use Burn's own operations in place of the fused kernels
+    #[arg(long)]
+    plain: bool,
+    /// On a GPU, also time each kernel of a training step
+    #[arg(long, conflicts_with = "plain")]
+    kernels: bool,
+}
+
+pub async fn bench(settings: &Settings, arguments: Arguments) -> Result<()> {
+    let own = settings.clone();
+    let measured = tokio::task::spawn_blocking(move || measure(&own, arguments));
+    let (json, text) = measured.await.map_err(Error::failure)??;
+    print::result(settings, &json, &text)
+}
+
+fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)> {
+    let engine = if arguments.plain { Engine::open_plain } else { Engine::open }(settings.device)?;
+    let precision = match settings.precision {
+        PrecisionChoice::Auto => engine.fastest_precision(),
+        PrecisionChoice::Fixed(precision) => precision,
+    };
+    let (batch, members) = (
+        arguments.batch.unwrap_or(settings.batch),
+        arguments.members.and_then(NonZeroU32::new).unwrap_or(settings.members),
+    );
+    let bench = Bench { precision, batch, members, time: Duration::from_secs(arguments.seconds.into()) };
+    let (training, inference) = (bench.training(&engine)?, bench.inference(&engine)?);
+    let kernels =
+        if arguments.kernels { engine.time_kernels(precision, batch.get() as usize)? } else { Vec::new() };
+    let path = engine.checks(precision).last().map(|check| check.path.clone());
+
+    let mut text = format!(
+        "{engine}, {}\n\
+         training   {training:.1} clips/s at batch {batch}: the paper's ensemble would take {}\n\
+         inference  {inference:.1} clips/s through one member, {:.1} through {}\n",
+        path.clone().unwrap_or(precision.to_string()),
+        rough_time(PAPER / training),
+        inference / f64::from(members.get()),
+        count(members.get() as usize, "member"),
+    );
+    if !kernels.is_empty() {
+        text += &format!("\n{}", kernel_table(&kernels));
+    }
+    let kernel = |KernelTime { name, took, bytes }: &KernelTime| json!({ "name": name, "seconds": took.as_secs_f64(), "bytes": bytes });
+    let json = json!({
+        "device": engine.to_string(), "precision": precision.to_string(), "path": path, "batch": batch, "members": members,
+        "training_clips_per_second": training, "inference_clips_per_second": inference,
+        "kernels": kernels.iter().map(kernel).collect::<Vec<_>>(),
+    });
+    Ok((json, text))
+}
+
+fn kernel_table(kernels: &[KernelTime]) -> String {
+    let (took, bytes) =
+        (kernels.iter().map(|kernel| kernel.took).sum(), kernels.iter().map(|kernel| kernel.bytes).sum());
+    let total = KernelTime { name: format!("all {}", kernels.len()), took, bytes };
+    let row = |KernelTime { name, took, bytes }: &KernelTime| {
+        let (seconds, bytes) = (took.as_secs_f64(), *bytes as f64);
+        [
+            name.clone(),
+            format!("{:.1}", seconds * 1e6),
+            format!("{:.1}", bytes / 1e6),
+            format!("{:.1}", bytes / 1e9 / seconds),
+        ]
+    };
+    table(["kernel", "µs", "MB", "GB/s"], kernels.iter().chain([&total]).map(row))
+}
