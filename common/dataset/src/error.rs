@@ -55,6 +55,11 @@ impl Place {
         Self { path: self.path.clone(), within: Some(("line", line)) }
     }
 
+    /// Of a table that has no lines. Rows count from 1.
+    pub(crate) fn row(&self, row: usize) -> Self {
+        Self { path: self.path.clone(), within: Some(("row", row)) }
+    }
+
     pub(crate) fn error(&self, fault: Fault) -> Error {
         Error::Input { place: self.clone(), fault: Box::new(fault) }
     }
@@ -168,6 +173,13 @@ pub enum Fault {
     #[error("{label:?} is not a known class ({})", list(.known))]
     UnknownLabel { label: String, known: Vec<String> },
 
+    #[error("cannot be read as Parquet, plain or compressed with Snappy or Zstandard: {0}")]
+    NotParquet(String),
+    #[error(
+        "the column {0:?} has a type that cannot be used\n  \
+         clip, member and label hold text or whole numbers; every other column is a class, of 32- or 64-bit numbers"
+    )]
+    ColumnType(String),
     #[error(
         "it needs a column of probabilities for each of 2 to {most} classes, and has {}: {}",
         found.len(), list(.found)

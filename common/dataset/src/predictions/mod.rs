@@ -3,6 +3,8 @@
 mod count;
 mod csv;
 mod names;
+mod parquet;
+mod shared;
 
 use std::path::{Path, PathBuf};
 
@@ -28,8 +30,10 @@ pub fn tally_predictions(paths: &[&Path]) -> Result<(Vec<String>, Vec<Tally>), E
     let (mut first, mut tallies) = (None::<Roster>, Vec::new());
     for &path in paths {
         let place = Place::new(path);
+        let is_parquet = path.extension().is_some_and(|e| e.eq_ignore_ascii_case("parquet") || e == "pq");
+        let read = if is_parquet { parquet::read } else { csv::read };
         let (classes, members, tally) =
-            csv::read(path, first.as_ref())?.finish().map_err(|fault| place.error(fault))?;
+            read(path, first.as_ref())?.finish().map_err(|fault| place.error(fault))?;
         let first =
             first.get_or_insert_with(|| Roster { path: path.into(), classes, members: members.clone() });
         if members != first.members {

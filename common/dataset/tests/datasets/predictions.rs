@@ -72,3 +72,32 @@ fn row_numbers_as_members_are_refused_early() {
     let text = format!("clip,member,cat,dog\n{}", rows.collect::<String>());
     assert_says(&scene.mistake(read(&scene, &text)), "line 1002: it has more than 1000 members");
 }
+
+fn parquet(name: &str) -> PathBuf {
+    format!("{}/tests/fixtures/{name}.parquet", env!("CARGO_MANIFEST_DIR")).into()
+}
+
+#[test]
+fn parquet_gives_what_csv_gives() {
+    let scene = Scene::new();
+    let read = tally_predictions(&[&scene.write("clean.csv", CLEAN), &parquet("snappy"), &parquet("zstd")]);
+    assert_eq!(read.unwrap().1, vec![expected(); 3]);
+}
+
+#[test]
+fn parquet_that_cannot_be_used_is_refused_by_name() {
+    let (scene, whole) = (Scene::new(), std::fs::read(parquet("snappy")).unwrap());
+    for (path, message) in [
+        (
+            parquet("gzip"),
+            "gzip.parquet: cannot be read as Parquet, plain or compressed with Snappy or Zstandard",
+        ),
+        (parquet("null"), r#"null.parquet row 4: "NaN" in the column "dog" is not a probability"#),
+        (parquet("list"), r#"the column "dog" has a type that cannot be used"#),
+        (parquet("text"), r#"the column "dog" has a type that cannot be used"#),
+        (scene.write("cut.parquet", &whole[..whole.len() / 2]), "cut.parquet: cannot be read as Parquet"),
+        (scene.path("absent.parquet"), "absent.parquet: no such file"),
+    ] {
+        assert_says(&scene.mistake(tally_predictions(&[&path])), message);
+    }
+}
