@@ -39,7 +39,7 @@ pub async fn prepare(
         let stamp = |entry: &Entry| survey::stamp(&listing.folder.join(&entry.path));
         Ok::<_, Error>((outline, listing.entries.par_iter().map(stamp).collect::<Vec<_>>(), listing))
     };
-    let (mut outline, stamps, Listing { source, folder, entries, skipped, mut notes }) =
+    let (mut outline, stamps, Listing { source, folder, entries, skipped, mut queued, mut notes }) =
         blocking(look).await?;
     let known = previous.map_or(&[][..], |previous| &previous.files);
     let read = pack::pack(store, &folder, &entries, &stamps, known, progress.as_ref()).await?;
@@ -53,6 +53,9 @@ pub async fn prepare(
         audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
         ..Dataset::default()
     };
+    let seen: HashSet<_> = dataset.imported.iter().map(|label| (label.clip, &label.class)).collect();
+    queued.retain(|label| !seen.contains(&(label.clip, &label.class)));
+    dataset.imported.extend(queued);
     let (mut stretches, mut skipped_stamps) = (Vec::new(), Vec::new());
     for ((entry, stamp), file) in entries.into_iter().zip(stamps).zip(read) {
         match file {

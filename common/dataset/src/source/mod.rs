@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tutti_core::{Digest, SAMPLE_RATE, seconds};
-use tutti_store::Skipped;
+use tutti_store::{Imported, Skipped};
 
 use crate::classes::{self, MAX_CLASSES};
 use crate::table::Table;
@@ -32,6 +32,8 @@ pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     /// Audio files that cannot even be tried.
     pub skipped: Vec<Skipped>,
+    /// Labels that an exported table says came from a queue.
+    pub queued: Vec<Imported>,
     pub notes: Vec<String>,
 }
 

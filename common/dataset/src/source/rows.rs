@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
+use tutti_store::{Imported, Origin};
 use unicode_normalization::UnicodeNormalization;
 
 use super::walk::{self, Kind, portable};
@@ -48,7 +49,15 @@ pub(super) fn read(listing: &mut Listing, table: &Table, unlabelled: bool) -> Re
         let mut add = || {
             let path = resolve(&listing.folder, &path)?;
             let samples = exact(samples(&times, &start, &end)?, &clip);
-            let class = if unlabelled || is_audit(&origin) { None } else { classes::named(&label)? };
+            let mut class = if unlabelled || is_audit(&origin) { None } else { classes::named(&label)? };
+            // As a source's, the hardest clips' labels would count toward an accuracy.
+            if let Some(class) = class.take_if(|_| classes::key(&origin) == "queue") {
+                if clip.is_empty() {
+                    return Err(Fault::Missing("clip"));
+                }
+                let clip = clip.parse().map_err(Fault::NotClipId)?;
+                listing.queued.push(Imported { clip, class, origin: Origin::Queue });
+            }
             let entry =
                 entries.entry(path.clone()).or_insert(Entry { path, group: None, stretches: Vec::new() });
             entry.stretches.push(Stretch { samples, class, place: place.clone() });

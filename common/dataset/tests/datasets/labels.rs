@@ -84,3 +84,20 @@ async fn correction_does_not_move_the_measure_of_accuracy() {
     let truth = tutti_dataset::truth(&changed, &set).unwrap();
     assert_eq!((truth[0], &truth), (Some(2), &tutti_dataset::truth(&dataset, &set).unwrap()));
 }
+
+#[tokio::test]
+async fn exported_queue_label_is_still_a_queue_s_when_the_table_is_a_source() {
+    let (scene, dataset) = scene().await;
+    let [first, second] = [0, 1].map(|index| dataset.id(&dataset.clips[index]));
+    let header = "clip,path,start,end,label,origin\n";
+    let rows = format!("{first},songs/sing/a.wav,0,2,sing,source\n{second},songs/z.wav,0,2,nosing,queue\n");
+    scene.write("labels.csv", format!("{header}{rows}"));
+    let read = scene.read("labels.csv").await;
+    assert_eq!(clips(&read), ["songs/sing/a.wav@0=sing", "songs/z.wav@0=nosing"]);
+    let origins: Vec<_> = read.clips.iter().map(|clip| clip.label.unwrap().origin).collect();
+    assert_eq!(origins, [Origin::Source, Origin::Queue]);
+    assert_eq!(scene.prepare("labels.csv", false, Some(&read)).await.unwrap().dataset, read);
+
+    scene.write("labels.csv", format!("{header},songs/z.wav,0,2,nosing,queue\n"));
+    assert_says(&scene.refusal("labels.csv").await, "clip");
+}
