@@ -54,6 +54,7 @@ REHEARSAL = Plan(
     peer_sizes="--batch 2 --steps 1",
     cluster_clips=2,
     cluster_recipe="--members 2 --epochs 2 --batch 2",
+    seconds=2400,
 )
 
 
