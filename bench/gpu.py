@@ -163,7 +163,7 @@ class Run:
                     warming.enter_context(self.start_peer(f"{job} --compile", "warming"))
             self.step("kernels against the oracle", 0.3, lambda end: self.tutti("doctor --precision auto", end))
             list(pool.map(self.step, ["demo", "cluster"], [0.25, 0.25], [self.demo, self.cluster]))
-        self.step("fused", 0.15, lambda end: self.tutti(f"bench --kernels {self.plan.bench}", end))
+        self.step("fused", 0.3, lambda end: self.tutti(f"bench --kernels {self.plan.bench}", end))
         self.step("plain", 0.12, lambda end: self.tutti(f"bench --plain --precision f32 {self.plan.bench}", end))
         self.step("eager training", 0.06, lambda end: self.peer("train", end))
         self.step("eager inference", 0.06, lambda end: self.peer("infer", end))

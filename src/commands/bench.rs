@@ -54,8 +54,10 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
     );
     let bench = Bench { precision, batch, members, time: Duration::from_secs(arguments.seconds.into()) };
     let (training, inference) = (bench.training(&engine)?, bench.inference(&engine)?);
-    let kernels =
-        if arguments.kernels { engine.time_kernels(precision, batch.get() as usize)? } else { Vec::new() };
+    let kernels = arguments.kernels.then(|| engine.time_kernels(precision, batch.get() as usize));
+    // The rates are worth having without them.
+    let untimed = |error: &tutti_nets::Error| tracing::warn!(%error, "could not time the kernels, which takes a driver for CUDA 12.8 or later");
+    let kernels = kernels.and_then(|timed| timed.inspect_err(untimed).ok()).unwrap_or_default();
     let path = engine.checks(precision).last().map(|check| check.path.clone());
 
     let mut text = format!(

@@ -27,7 +27,7 @@ pub struct AuditDesign {
 pub struct Audit {
     /// How many clips were drawn.
     pub clips: u64,
-    /// Those of them with no class. Each counts as wrong at the intervals' low ends, and as right at the high.
+    /// Those of them with no class. Each counts at its worst at the intervals' low ends, and at its best at the high.
     pub unsure: u64,
     /// The mean accuracy of a member.
     pub accuracy: f64,
@@ -88,7 +88,11 @@ impl AuditDesign {
         let [(accuracy, interval), (vote_accuracy, vote_interval)] = [members, votes].map(|values| {
             let [(worst, [low, _]), (best, [_, high])] =
                 [0, 1].map(|case| self.mean(values.iter().map(|value| value[case])));
-            (worst.midpoint(best), [low, high])
+            // For the figure itself, a clip with no class is taken to be like those with one.
+            let known = values.iter().zip(answers).filter(|(_, (_, class))| class.is_some());
+            let usual = known.map(|(value, _)| value[0]).sum::<f64>() / (answers.len() - unsure) as f64;
+            let (likely, _) = self.mean(values.iter().map(|&[worst, best]| usual.max(worst).min(best)));
+            (likely.max(worst).min(best), [low, high])
         });
         let (clips, unsure) = (answers.len() as u64, unsure as u64);
         Some(Audit { clips, unsure, accuracy, interval, vote_accuracy, vote_interval })

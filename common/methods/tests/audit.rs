@@ -71,5 +71,6 @@ fn whole_dataset_leaves_no_doubt_but_the_unsure() {
     let unsure = audit(&clips, 10, |at| (at > 0).then_some(1)).unwrap();
     let shown = |audit: Audit| format!("{} {:.2?} {:.2?}", audit.unsure, audit.interval, audit.vote_interval);
     assert_eq!([sure, unsure].map(shown), ["0 [0.80, 0.80] [1.00, 1.00]", "1 [0.74, 0.80] [0.90, 1.00]"]);
+    assert!((unsure.accuracy - 0.8).abs() < 1e-9 && (unsure.vote_accuracy - 1.0).abs() < 1e-9, "{unsure:?}");
     assert_eq!(audit(&clips, 10, |_| None), None);
 }

@@ -88,7 +88,7 @@ impl Resolver {
         };
         let labelled = require_labels(&version, &pool, set)?;
         let labels = Vec::from_iter(BTreeSet::from_iter(request.labels.iter().copied().filter(|&n| n > 0)));
-        if !labels.last().is_some_and(|&most| most as usize <= labelled.len()) {
+        if labels.last().is_none_or(|&most| most as usize > labelled.len()) {
             return Err(Status::invalid_argument(format!(
                 "retraining on {} can add 1 to {} labels, not {:?}",
                 splits.name,

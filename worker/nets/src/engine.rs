@@ -1,7 +1,6 @@
 //! The device that computes, and the implementation of the trunk that it runs.
 
 use std::fmt;
-#[cfg(feature = "gpu")]
 use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
@@ -124,7 +123,10 @@ impl Engine {
         Ok(Vec::new())
     }
 
-    pub(crate) fn resident_spectrograms(&self, examples: &dyn Examples) -> Result<Option<Tensor<2>>, Error> {
+    pub(crate) fn resident_spectrograms(
+        &self,
+        examples: &dyn Examples,
+    ) -> Result<Option<Arc<Tensor<2>>>, Error> {
         #[cfg(feature = "gpu")]
         if let Implementation::Gpu(card) = &self.implementation {
             return card.spectrograms(examples);

@@ -1,5 +1,7 @@
 //! Getting clips' spectrograms to the device.
 
+use std::sync::Arc;
+
 use burn::tensor::{Int, Tensor, TensorData};
 use rayon::prelude::*;
 use tutti_core::{Digest, FRAMES, FREQUENCIES, SPECTROGRAM_LEN};
@@ -26,10 +28,10 @@ pub trait Examples: Sync {
 /// Where a member's batches come from.
 pub enum Feed {
     /// They are gathered on the device, from all the spectrograms.
-    Resident(Tensor<2>),
+    Resident(Arc<Tensor<2>>),
     /// They are computed when they are needed. On a CPU each takes over the memory of the one before, since
     /// new memory costs a page fault every 4 KiB.
-    Streamed(Option<Tensor<3>>),
+    Streamed(Option<Box<Tensor<3>>>),
 }
 
 impl Feed {
@@ -49,14 +51,16 @@ impl Feed {
             Self::Resident(all) => {
                 let chosen =
                     TensorData::new(chosen.iter().map(|&clip| clip as i32).collect(), [chosen.len()]);
-                Ok(all.clone().select(0, Tensor::<1, Int>::from_data(chosen, &engine.device)).reshape(shape))
+                Ok(Tensor::clone(all)
+                    .select(0, Tensor::<1, Int>::from_data(chosen, &engine.device))
+                    .reshape(shape))
             }
             Self::Streamed(last) => {
-                let spare = last.take().map(read).transpose()?.unwrap_or_default();
+                let spare = last.take().map(|last| read(*last)).transpose()?.unwrap_or_default();
                 let values =
                     spectrograms(spare, chosen.len(), &|n, out| examples.spectrogram(chosen[n], out))?;
                 let batch = upload(values, shape, &engine.device);
-                *last = (!engine.is_gpu()).then(|| batch.clone());
+                *last = (!engine.is_gpu()).then(|| Box::new(batch.clone()));
                 Ok(batch)
             }
         }

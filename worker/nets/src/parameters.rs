@@ -75,9 +75,10 @@ impl Tensors {
         Ok(Parameters { trunk: read(self.trunk.clone())?, head: read(self.head.clone())? })
     }
 
-    /// Finite only if every value is.
-    pub fn sum(&self) -> Tensor<1> {
-        self.trunk.clone().sum_dim(0) + self.head.clone().sum_dim(0)
+    /// Far fewer values, which are all finite only if these are. A GPU would give one whole sum to one thread.
+    pub fn condensed(&self) -> Tensor<1> {
+        let sums = self.trunk.clone().reshape([64, TRUNK_LEN / 64]).sum_dim(0).flatten(0, 1);
+        Tensor::cat(vec![sums, self.head.clone()], 0)
     }
 }
 

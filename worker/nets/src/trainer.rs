@@ -138,7 +138,7 @@ impl Trainer {
         let Some(Ahead { optimizer, results, watched }) = self.ahead.take() else { return Ok(()) };
         // ReLU and pooling can hide a NaN from the loss, and a gradient whose square overflows freezes its
         // weight without a sign. Neither a weight nor that square becomes finite again.
-        let sums = [watched.sum_dim(0), optimizer.gradient_squares.sum(), optimizer.weights.sum()];
+        let sums = [watched, optimizer.gradient_squares.condensed(), optimizer.weights.condensed()];
         let all = sums.into_iter().chain(results).fold(Transaction::default(), Transaction::register);
         let all = all.try_execute().map_err(Error::unreadable)?;
         let all: Vec<Vec<f32>> = all.iter().map(|values| values.iter().collect()).collect();

@@ -32,7 +32,7 @@ pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     /// Audio files that cannot even be tried.
     pub skipped: Vec<Skipped>,
-    /// Labels that an exported table says came from a queue.
+    /// The labels of a filled-in queue, or those that an exported table says came from one.
     pub queued: Vec<Imported>,
     pub notes: Vec<String>,
 }

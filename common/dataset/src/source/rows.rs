@@ -14,7 +14,7 @@ use crate::table::{Row, Table};
 use crate::text::{Times, list};
 use crate::{Error, Fault, classes};
 
-const COLUMNS: [&str; 7] = ["path", "label", "start", "end", "group", "clip", "origin"];
+const COLUMNS: [&str; 8] = ["path", "label", "start", "end", "group", "clip", "origin", "predicted"];
 /// How many files a search for a mistyped name looks at.
 const SEARCHED: usize = 100_000;
 
@@ -45,13 +45,15 @@ pub(super) fn read(listing: &mut Listing, table: &Table, unlabelled: bool) -> Re
     let times = Times::of(times, table.delimiter == b';');
 
     let mut entries = BTreeMap::new();
-    for Row { place, cells: [path, label, start, end, group, clip, origin] } in rows {
+    for Row { place, cells: [path, label, start, end, group, clip, origin, guess] } in rows {
         let mut add = || {
             let path = resolve(&listing.folder, &path)?;
             let samples = exact(samples(&times, &start, &end)?, &clip);
             let mut class = if unlabelled || is_audit(&origin) { None } else { classes::named(&label)? };
             // As a source's, the hardest clips' labels would count toward an accuracy.
-            if let Some(class) = class.take_if(|_| classes::key(&origin) == "queue") {
+            let is_queue = classes::key(&origin) == "queue"
+                || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
+            if let Some(class) = class.take_if(|_| is_queue) {
                 if clip.is_empty() {
                     return Err(Fault::Missing("clip"));
                 }

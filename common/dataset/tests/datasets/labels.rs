@@ -98,6 +98,12 @@ async fn exported_queue_label_is_still_a_queue_s_when_the_table_is_a_source() {
     assert_eq!(origins, [Origin::Source, Origin::Queue]);
     assert_eq!(scene.prepare("labels.csv", false, Some(&read)).await.unwrap().dataset, read);
 
+    scene.write(
+        "queue.csv",
+        format!("clip,path,start,end,label,predicted\n{second},songs/z.wav,0,2,nosing,sing\n"),
+    );
+    assert_eq!(scene.read("queue.csv").await.clips[0].label.unwrap().origin, Origin::Queue);
+
     scene.write("labels.csv", format!("{header},songs/z.wav,0,2,nosing,queue\n"));
     assert_says(&scene.refusal("labels.csv").await, "clip");
 }

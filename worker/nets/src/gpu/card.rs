@@ -1,7 +1,7 @@
 //! One GPU, with what the members on it share.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use burn::backend::DispatchDevice;
 use burn::tensor::{Device, Tensor};
@@ -17,6 +17,7 @@ use super::paths::{Choice, Path};
 use super::plan::MOST_CLIPS;
 use super::profile;
 use super::tiling::Tiling;
+use crate::error::unwound;
 use crate::layers::LAYERS;
 use crate::parameters::{read, upload};
 use crate::{Check, Error, Examples, KernelTime, feed};
@@ -39,7 +40,9 @@ pub struct Card {
     /// For f32 and for bf16, each made when it is first needed.
     choices: [OnceLock<Choice>; 2],
     /// The latest training set's spectrograms, as `[clip][SPECTROGRAM_LEN]`.
-    resident: Mutex<Option<(Digest, Tensor<2>)>>,
+    resident: Mutex<Option<(Digest, Arc<Tensor<2>>)>>,
+    /// The members in training here.
+    members: Mutex<Vec<Weak<Training>>>,
 }
 
 impl Card {
@@ -50,7 +53,15 @@ impl Card {
         set_policy(StreamPolicy::Single);
         let DispatchDevice::Cube(cube) = device.as_dispatch() else { unreachable!("{name} is a GPU") };
         let client = cube.client();
-        Self { name, device, client, fused, choices: Default::default(), resident: Mutex::default() }
+        Self {
+            name,
+            device,
+            client,
+            fused,
+            choices: Default::default(),
+            resident: Mutex::default(),
+            members: Mutex::default(),
+        }
     }
 
     /// It does not depend on any timing, so that like cards give like bytes.
@@ -66,7 +77,7 @@ impl Card {
     }
 
     /// The fused kernels' plan and memory for batches of this size, or none if the plain path is to serve.
-    pub fn training(&self, precision: Precision, clips: usize) -> Result<Option<Training>, Error> {
+    pub fn training(&self, precision: Precision, clips: usize) -> Result<Option<Arc<Training>>, Error> {
         let path = self.path(precision)?;
         let attempt = |clips| match &path {
             _ if clips > MOST_CLIPS => None,
@@ -78,11 +89,21 @@ impl Card {
                 self.has_room(clips, PLAIN_COPIES * activations * size_of::<f32>()).then_some(None)
             }
         };
-        self.make_room(clips, attempt).map_err(|fits| Error::DeviceMemory {
-            device: self.name.clone(),
-            clips,
-            fits,
-        })
+        let mut members = self.members.lock().unwrap_or_else(PoisonError::into_inner);
+        members.retain(|member| member.strong_count() > 0);
+        let Some(training) = self.make_room(|| attempt(clips)) else {
+            // Finding what fits fills the card, which would starve the members that do fit.
+            if !members.is_empty() {
+                return Err(Error::Device(format!("{} has no memory for one more member", self.name)));
+            }
+            let fits =
+                largest(clips.min(MOST_CLIPS + 1) - 1, |clips| self.make_room(|| attempt(clips)).is_some());
+            self.release();
+            return Err(Error::DeviceMemory { device: self.name.clone(), clips, fits });
+        };
+        let training = training.map(Arc::new);
+        members.extend(training.as_ref().map(Arc::downgrade));
+        Ok(training)
     }
 
     /// Members on the fused kernels, or none if the plain path is to serve, and how many clips to take at once.
@@ -97,27 +118,28 @@ impl Card {
                 Inference::new(&kernels, members, clips).ok().filter(|_| self.has_room(clips, 0))?;
             Some((Some(inference), clips))
         };
-        let fewer = |fits| attempt(Some(fits).filter(|&fits| fits > 0)?);
-        self.make_room(INFERENCE_CLIPS, attempt).or_else(|fits| {
-            let full = || format!("{} has no memory free for {} members", self.name, members.len());
-            fewer(fits).ok_or_else(|| Error::Device(full()))
-        })
+        let mut halving = (0..=INFERENCE_CLIPS.ilog2()).map(|halvings| INFERENCE_CLIPS >> halvings);
+        let full =
+            || Error::Device(format!("{} has no memory free for {} members", self.name, members.len()));
+        halving.find_map(|clips| self.make_room(|| attempt(clips))).ok_or_else(full)
     }
 
     /// All of a training set's spectrograms, if it has a name and they fit. They stay for the next member.
-    pub fn spectrograms(&self, examples: &dyn Examples) -> Result<Option<Tensor<2>>, Error> {
+    pub fn spectrograms(&self, examples: &dyn Examples) -> Result<Option<Arc<Tensor<2>>>, Error> {
         let Some(digest) = examples.digest() else { return Ok(None) };
         let mut resident = self.resident();
         resident.take_if(|(held, _)| *held != digest);
         if resident.is_none() {
-            *resident = self.upload_all(examples)?.map(|all| (digest, all));
+            *resident = self.upload_all(examples)?.map(|all| (digest, Arc::new(all)));
         }
         Ok(resident.as_ref().map(|(_, all)| all.clone()))
     }
 
     pub fn time_kernels(&self, precision: Precision, clips: usize) -> Result<Vec<KernelTime>, Error> {
         match (self.path(precision)?, self.training(precision, clips)?) {
-            (Path::Fused(kernels), Some(training)) => profile::time(&kernels, &training, clips),
+            (Path::Fused(kernels), Some(training)) => {
+                unwound(|| profile::time(&kernels, &training, clips)).map_err(Error::Device)?
+            }
             _ => Ok(Vec::new()),
         }
     }
@@ -152,18 +174,18 @@ impl Card {
         Ok(Some(all))
     }
 
-    /// What `attempt` gives for so many clips, if need be without the resident spectrograms, or else the most
-    /// clips for which it gives anything.
-    fn make_room<T>(&self, clips: usize, attempt: impl Fn(usize) -> Option<T>) -> Result<T, usize> {
-        let attempt = |clips| {
+    /// What `attempt` gives, if need be after dropping resident spectrograms that no member is using.
+    fn make_room<T>(&self, attempt: impl Fn() -> Option<T>) -> Option<T> {
+        let attempt = || {
             self.release();
-            attempt(clips)
+            let made = attempt();
+            self.release();
+            made
         };
-        let made = attempt(clips).or_else(|| self.resident().take().map(drop).and_then(|()| attempt(clips)));
-        let made =
-            made.ok_or_else(|| largest(clips.min(MOST_CLIPS + 1) - 1, |clips| attempt(clips).is_some()));
-        self.release();
-        made
+        attempt().or_else(|| {
+            self.resident().take_if(|(_, all)| Arc::strong_count(all) == 1)?;
+            attempt()
+        })
     }
 
     /// Whether Burn's tensors have room for a batch, with so many more bytes for each clip.
@@ -181,6 +203,11 @@ impl Card {
 
     /// The fastest path that passed its check.
     pub fn path(&self, precision: Precision) -> Result<Path, Error> {
+        // A check's outcome is kept, so it must not be the want of memory.
+        let is_checked = self.choices[slot(precision)].get().is_some();
+        if !is_checked && self.make_room(|| self.has_room(1, 0).then_some(())).is_none() {
+            return Err(Error::Device(format!("{} has no memory free to check its kernels", self.name)));
+        }
         let Choice { path, checks } = self.choice(precision);
         path.clone().ok_or_else(|| {
             let failures: Vec<_> = checks.iter().map(Check::to_string).collect();
@@ -189,7 +216,7 @@ impl Card {
     }
 
     fn choice(&self, precision: Precision) -> &Choice {
-        self.choices[usize::from(precision == Precision::Bf16)].get_or_init(|| {
+        self.choices[slot(precision)].get_or_init(|| {
             Choice::make(&self.name, &self.device, &self.client, self.tilings(precision), precision)
         })
     }
@@ -198,9 +225,13 @@ impl Card {
         if self.fused { Tiling::available(self.client.properties(), precision) } else { Vec::new() }
     }
 
-    fn resident(&self) -> MutexGuard<'_, Option<(Digest, Tensor<2>)>> {
+    fn resident(&self) -> MutexGuard<'_, Option<(Digest, Arc<Tensor<2>>)>> {
         self.resident.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn slot(precision: Precision) -> usize {
+    usize::from(precision == Precision::Bf16)
 }
 
 impl fmt::Display for Card {

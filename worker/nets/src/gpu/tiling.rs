@@ -44,7 +44,7 @@ pub struct TensorCores {
 }
 
 impl Tiling {
-    /// Those that the device can run in this precision, fastest first.
+    /// Those that the device can run in this precision. Short floats take tensor cores.
     pub fn available(device: &DeviceProperties, precision: Precision) -> Vec<Self> {
         let element = match precision {
             Precision::F32 => F32,
@@ -70,7 +70,7 @@ impl Tiling {
         let largest = [(256, 64), (128, 32)].into_iter().filter_map(on_cores).find(fits);
         let plain =
             Self { element, vector: 4, units: 128, positions: 32, tensor_cores: None, held_chunks: 1 };
-        largest.into_iter().chain(Some(plain).filter(fits)).collect()
+        largest.into_iter().chain(Some(plain).filter(|plain| element == F32 && fits(plain))).collect()
     }
 
     /// For the kernels that only add up what the others left.

@@ -33,9 +33,9 @@ impl TrainingTrunk {
                 Self::Fused(Arc::new(Mutex::new(cpu::Training::new(set.kernels(precision), clips)?)))
             }
             #[cfg(feature = "gpu")]
-            Implementation::Gpu(card) => card
-                .training(precision, clips)?
-                .map_or(Self::Plain(precision), |fused| Self::Fused(Arc::new(fused))),
+            Implementation::Gpu(card) => {
+                card.training(precision, clips)?.map_or(Self::Plain(precision), |fused| Self::Fused(fused))
+            }
         })
     }
 

@@ -95,7 +95,7 @@ pub fn backward<E: Float, N: Size>(
         }
 
         let mut product = Product::<N>::new(tiling);
-        for turn in 0..comptime!(chunks / visits) {
+        for turn in 0..turns(comptime!(chunks / visits)) {
             #[unroll]
             for visit in 0..visits {
                 let step = turn * visits + visit;
@@ -242,6 +242,12 @@ pub fn hand_back<E: Float, N: Size>(
     moments[0] += gradient;
     moments[1] += gradient * (Vector::<f32, N>::cast_from(active) - mean);
     stored
+}
+
+/// `count`, for a loop that must stay one unless it has a single turn.
+#[cube]
+fn turns(#[comptime] count: usize) -> usize {
+    if comptime!(count > 1) { place::rolled(count) } else { count.runtime() }
 }
 
 /// Seen from the input, the kernel is upside down.

@@ -77,10 +77,10 @@ fn bf16_is_on_tensor_cores_from_ampere_on() {
         planners(model, precision).iter().map(|planner| planner.tiling.to_string()).collect::<Vec<_>>()
     };
     for model in [GTX_1080_TI, RTX_2070] {
-        assert_eq!(paths(model, Precision::Bf16), ["fused bf16"]);
+        assert!(paths(model, Precision::Bf16).is_empty());
     }
     for model in [RTX_3090, H100] {
-        assert_eq!(paths(model, Precision::Bf16), ["fused bf16 on tensor cores", "fused bf16"]);
+        assert_eq!(paths(model, Precision::Bf16), ["fused bf16 on tensor cores"]);
     }
     for model in [GTX_1080_TI, RTX_2070, RTX_3090, H100] {
         assert_eq!(paths(model, Precision::F32), ["fused f32"]);
