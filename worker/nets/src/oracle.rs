@@ -61,6 +61,7 @@ impl Comparison {
 impl Sample {
     /// Noise as uneven as music's spectrum, and, as the second clip, silence, in which every pooling window
     /// is a tie.
+    #[cfg(feature = "gpu")]
     pub fn noise(clips: usize) -> Self {
         let mut draws = Draws::new(0).of("spectrograms");
         let mut magnitude =

@@ -95,7 +95,7 @@ pub fn backward<E: Float, N: Size>(
         }
 
         let mut product = Product::<N>::new(tiling);
-        for turn in 0..turns(comptime!(chunks / visits)) {
+        for turn in 0..turns(comptime!(chunks / visits), shape) {
             #[unroll]
             for visit in 0..visits {
                 let step = turn * visits + visit;
@@ -244,10 +244,11 @@ pub fn hand_back<E: Float, N: Size>(
     stored
 }
 
-/// `count`, for a loop that must stay one unless it has a single turn.
+/// `count`, for the loop over chunks. It takes fewest registers rolled, except where the input's windows have
+/// several rows.
 #[cube]
-fn turns(#[comptime] count: usize) -> usize {
-    if comptime!(count > 1) { place::rolled(count) } else { count.runtime() }
+fn turns(#[comptime] count: usize, #[comptime] shape: Shape) -> usize {
+    if comptime!(count > 1 && shape.before.pool[0] == 1) { place::rolled(count) } else { count.runtime() }
 }
 
 /// Seen from the input, the kernel is upside down.
