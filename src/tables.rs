@@ -35,6 +35,7 @@ impl<'a> Rows<'a> {
             clip: self.dataset.id(clip),
             path: self.paths[clip.file as usize].get_or_init(path),
             samples,
+            rate: self.dataset.rate,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tutti_core::{Name, seconds};
+use tutti_core::Name;
 use tutti_dataset::UNSURE;
 use tutti_proto::parse;
 use tutti_store::{Dataset, Origin};
@@ -59,7 +59,7 @@ fn classes(dataset: &Dataset) -> BTreeMap<&str, usize> {
 }
 
 fn duration(dataset: &Dataset) -> f64 {
-    seconds(dataset.files.iter().map(|file| file.recording.samples).sum())
+    dataset.rate.seconds(dataset.files.iter().map(|file| file.recording.samples).sum())
 }
 
 fn summary(name: &str, dataset: &Dataset) -> Value {

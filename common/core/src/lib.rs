@@ -2,6 +2,7 @@
 
 mod draws;
 mod ids;
+mod rate;
 mod recipe;
 #[cfg(feature = "process")]
 pub mod settings;
@@ -13,12 +14,13 @@ pub mod traces;
 
 pub use draws::Draws;
 pub use ids::{ClipId, Digest, Name, ParseError};
+pub use rate::{NotRate, Rate};
 pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
 pub use task::{Labels, LeaseId, Strategy, Task, TaskKey};
 
-/// Samples a second of the audio that the model hears.
+/// Samples a second of the audio that the model hears, unless a dataset has another [`Rate`].
 pub const SAMPLE_RATE: u32 = 16_000;
-/// Samples in a clip: two seconds.
+/// Samples in a clip: two seconds at [`SAMPLE_RATE`].
 pub const CLIP_SAMPLES: usize = 32_000;
 /// Rows of a clip's spectrogram, one for each step in time.
 pub const FRAMES: usize = 63;
@@ -28,8 +30,3 @@ pub const FREQUENCIES: usize = 1024;
 pub const SPECTROGRAM_LEN: usize = FRAMES * FREQUENCIES;
 /// Values in a clip's embedding.
 pub const EMBEDDING_LEN: usize = 256;
-
-/// A position or length in samples, as seconds.
-pub fn seconds(samples: u64) -> f64 {
-    samples as f64 / f64::from(SAMPLE_RATE)
-}

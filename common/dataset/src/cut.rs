@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use tutti_core::{CLIP_SAMPLES, seconds};
+use tutti_core::{CLIP_SAMPLES, Rate};
 use tutti_store::{Clip, File};
 
 use crate::source::{SLACK, Stretch, WHOLE, check_one_class_at_a_time};
@@ -72,7 +72,11 @@ fn firsts(file: &File, stretch: &Stretch) -> Result<impl Iterator<Item = u64> + 
     let (length, start, end) = (file.recording.samples, stretch.samples.start, stretch.samples.end);
     // Times in the wrong unit would otherwise give the first class to the whole file.
     if stretch.samples != WHOLE && end > length + CLIP && file.flaws.is_empty() {
-        let fault = Fault::PastEnd { end: seconds(end), path: file.path.clone(), length: seconds(length) };
+        let fault = Fault::PastEnd {
+            end: Rate::default().seconds(end),
+            path: file.path.clone(),
+            length: Rate::default().seconds(length),
+        };
         return Err(stretch.place.error(fault));
     }
     let padded = length < CLIP && start <= SLACK && end.saturating_add(SLACK) >= length;

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
+use tutti_core::Rate;
+
 use crate::text::{count, list};
 
 /// Why a dataset could not be made or used.
@@ -205,6 +207,11 @@ pub enum Fault {
     #[error("the clip {clip:?} is labelled {class:?} here, and {other:?} above")]
     TwoLabels { clip: String, class: String, other: String },
 
+    #[error(
+        "was read at {found} Hz, but the ensemble hears {wanted} Hz\n  \
+         add it with `tutti dataset add NAME SOURCE --rate {wanted}`"
+    )]
+    OtherRate { found: Rate, wanted: Rate },
     #[error("has no labels; label it with class subfolders, .lab files or a CSV of path,label")]
     NoLabels,
     #[error("has only queue labels, which are the hardest clips and cannot measure accuracy")]

@@ -170,6 +170,7 @@ fn subset(dataset: &Dataset, keep: impl Fn(usize) -> bool) -> Result<Dataset, Er
     let kept: Vec<_> = (0..dataset.files.len()).filter(|&file| keep(file)).collect();
     let mut subset = Dataset {
         source: dataset.source.clone(),
+        rate: dataset.rate,
         folder: dataset.folder.clone(),
         unlabelled: dataset.unlabelled,
         files: kept.iter().map(|&file| dataset.files[file].clone()).collect(),

@@ -91,7 +91,7 @@ pub fn import_labels(dataset: &Dataset, file: &Path, known: &[String]) -> Result
         match (answered.insert((clip, audits), (class, place.clone())), class) {
             (Some((other, other_place)), _) if other != class => {
                 let [class, other] = [class, other].map(|class| class.unwrap_or(UNSURE).into());
-                let at = tutti_core::seconds(clip.first);
+                let at = dataset.rate.seconds(clip.first);
                 return Err(place.error(Fault::TwoClasses { at, class, other, other_place }));
             }
             (None, _) if audits && audited.get(&clip) != Some(&class) => {

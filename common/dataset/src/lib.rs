@@ -33,7 +33,7 @@ pub use predictions::tally_predictions;
 pub use prepare::{Prepared, holds_audio, prepare};
 pub use relabel::{test_set, with_examples};
 pub use survey::is_current;
-pub use training::{check_calibration, trained_on, training_set, truth};
+pub use training::{check_calibration, check_rate, trained_on, training_set, truth};
 use tutti_store::{Dataset, File};
 
 /// The path that users are shown for a file, and can open.

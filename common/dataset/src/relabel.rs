@@ -24,7 +24,7 @@ pub fn with_examples(
     });
     let mut examples: Vec<_> = old.chain(new).collect();
     examples.sort_by_key(|example| example.clip);
-    TrainingSet { classes: set.classes.clone(), shards, examples }
+    TrainingSet { classes: set.classes.clone(), rate: set.rate, shards, examples }
 }
 
 /// The clips that have their source's label, to test networks that were trained on `training`. Of more than
@@ -37,5 +37,5 @@ pub fn test_set(dataset: &Dataset, training: &TrainingSet, most: usize) -> Resul
     labelled.sort_by_cached_key(|&(clip, _)| dataset.id(&dataset.clips[clip]));
     let taken = most.min(labelled.len());
     let labelled = (0..taken).map(|index| labelled[index * labelled.len() / taken]);
-    Ok(with_examples(&TrainingSet::empty(&training.classes), dataset, labelled))
+    Ok(with_examples(&training.emptied(), dataset, labelled))
 }

@@ -21,7 +21,7 @@ pub fn training_set(dataset: &Dataset) -> Result<TrainingSet, Error> {
     };
     let mut examples: Vec<_> = labelled().map(example).collect();
     examples.sort_by_key(|example| example.clip);
-    Ok(TrainingSet { classes: dataset.classes.clone(), shards, examples })
+    Ok(TrainingSet { classes: dataset.classes.clone(), rate: dataset.rate, shards, examples })
 }
 
 /// Refuses a dataset with fewer than two classes.
@@ -47,11 +47,20 @@ pub(crate) fn source_class(clip: &Clip) -> Option<usize> {
     clip.label.filter(|label| label.origin == Origin::Source).map(|label| label.class.into())
 }
 
+/// Refuses a dataset that an ensemble would hear at the wrong speed.
+pub fn check_rate(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error> {
+    if dataset.rate == training.rate {
+        return Ok(());
+    }
+    Err(Place::new(&dataset.source).error(Fault::OtherRate { found: dataset.rate, wanted: training.rate }))
+}
+
 /// For each clip, its source's label as an index into `training.classes`.
 ///
 /// A queue's label plays no part, even where it corrects the source's: the clips that get a second look are
 /// the disputed ones, so counting them anew, or leaving them out, would flatter the ensemble.
 pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
+    check_rate(dataset, training)?;
     let known: Vec<_> = training.classes.iter().map(|class| key(class)).collect();
     let mut indices = HashMap::new();
     let truth = |(clip, class): (Clip, Option<_>)| {

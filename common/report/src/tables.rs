@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tutti_core::{ClipId, seconds};
+use tutti_core::{ClipId, Rate};
 use tutti_methods::Vote;
 
 const PREDICTIONS: [&str; 7] = ["path", "start", "end", "class", "votes", "probability", "clip"];
@@ -31,12 +31,15 @@ pub struct ClipRow<'a> {
     pub path: &'a str,
     /// Its length: under `CLIP_SAMPLES` for a short file.
     pub samples: u64,
+    /// Its dataset's.
+    pub rate: Rate,
 }
 
 impl ClipRow<'_> {
-    /// `[clip, path, start, end]`. A sample lasts 0.0000625 s, so a time's shortest decimal form is exact.
+    /// `[clip, path, start, end]`. A time's shortest decimal form gives its sample back.
     fn cells(&self) -> [String; 4] {
-        let [start, end] = [0, self.samples].map(|offset| seconds(self.clip.first + offset).to_string());
+        let [start, end] =
+            [0, self.samples].map(|offset| self.rate.seconds(self.clip.first + offset).to_string());
         [self.clip.to_string(), text(self.path), start, end]
     }
 }

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use tutti_core::{ClipId, SAMPLE_RATE};
+use tutti_core::{ClipId, Rate, SAMPLE_RATE};
 use tutti_methods::Vote;
 use tutti_report::{ClipRow, write_labels, write_predictions, write_queue};
 
 const VOTE: Vote = Vote { class: 1, votes: 11, probability: 0.53125 };
 
 fn row(path: &str, first: u64, samples: u64) -> ClipRow<'_> {
-    ClipRow { clip: ClipId { recording: 0xc0ffee, first }, path, samples }
+    ClipRow { clip: ClipId { recording: 0xc0ffee, first }, path, samples, rate: Rate::default() }
 }
 
 fn written(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {

@@ -1,7 +1,7 @@
 //! A version of a dataset: a table of clips, and the files that they came from.
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{ClipId, Digest};
+use tutti_core::{ClipId, Digest, Rate};
 
 use crate::audit::Audits;
 use crate::format::Format;
@@ -14,6 +14,8 @@ pub struct Dataset {
     pub source: String,
     /// The absolute path of the folder that its files' paths start from.
     pub folder: String,
+    /// The rate of all its recordings.
+    pub rate: Rate,
     /// Whether the user asked to ignore the source's labels.
     pub unlabelled: bool,
     /// The digest of how its source looked when it was read. While that holds, reading again would change nothing.
@@ -74,7 +76,7 @@ pub struct File {
     pub flaws: Vec<String>,
 }
 
-/// Decoded audio, mono at the model's rate.
+/// Decoded audio, mono at its dataset's rate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recording {
     /// The digest of its samples.

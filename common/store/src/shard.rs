@@ -1,11 +1,11 @@
 //! Audio, and where clips lie in it.
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{ClipId, Digest};
+use tutti_core::{ClipId, Digest, Rate};
 
 use crate::format::{Format, raw};
 
-/// Mono audio at the model's rate: pieces of recordings, one after another. Datasets say what is where.
+/// Mono audio at its dataset's rate: pieces of recordings, one after another. Datasets say what is where.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
     /// Full scale is 32,768.
@@ -53,6 +53,8 @@ impl Format for Part {
 pub struct TrainingSet {
     /// The classes, in the order of the network's outputs.
     pub classes: Vec<String>,
+    /// The rate of its audio, which is the only one that its networks can hear.
+    pub rate: Rate,
     /// The [`Shard`]s that the examples lie in.
     pub shards: Vec<Digest>,
     /// The clips.
@@ -64,9 +66,9 @@ impl Format for TrainingSet {
 }
 
 impl TrainingSet {
-    /// A set with these classes and no examples yet.
-    pub fn empty(classes: &[String]) -> Self {
-        Self { classes: classes.to_vec(), shards: Vec::new(), examples: Vec::new() }
+    /// A set with the same classes and rate, and no examples yet.
+    pub fn emptied(&self) -> Self {
+        Self { classes: self.classes.clone(), rate: self.rate, shards: Vec::new(), examples: Vec::new() }
     }
 }
 

@@ -3,7 +3,6 @@
 use tutti_core::{Draws, Labels, Strategy};
 use tutti_methods::Vote;
 use tutti_proto::v1::outcome::Kind;
-use tutti_store::TrainingSet;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
@@ -20,7 +19,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> 
             };
             voted.each_clip(lease, guess).await?;
             let guesses = votes.iter().map(|&(clip, vote)| (clip, vote.class));
-            tutti_dataset::with_examples(&TrainingSet::empty(&training.classes), dataset, guesses)
+            tutti_dataset::with_examples(&training.emptied(), dataset, guesses)
         }
         Labels::Answers { strategy, clips, seed } => {
             let offer = |Heard { index: clip, probabilities, .. }: Heard| {

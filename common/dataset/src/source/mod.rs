@@ -8,7 +8,7 @@ mod walk;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use tutti_core::{Digest, SAMPLE_RATE, seconds};
+use tutti_core::{Digest, Rate, SAMPLE_RATE};
 use tutti_store::{Imported, Skipped};
 
 use crate::classes::{self, MAX_CLASSES};
@@ -137,7 +137,7 @@ pub(crate) fn check_one_class_at_a_time<'a>(
         if class != other && end.min(earlier.samples.end) > start + SLACK {
             let (class, other, other_place) = (class.clone(), other.clone(), earlier.place.clone());
             return Err(stretch.place.error(Fault::TwoClasses {
-                at: seconds(start),
+                at: Rate::default().seconds(start),
                 class,
                 other,
                 other_place,

@@ -80,7 +80,8 @@ async fn correction_does_not_move_the_measure_of_accuracy() {
     let (scene, dataset) = scene().await;
     let (changed, _) = import(&scene, &dataset, "clip,label\n$0,'-1").unwrap();
     let classes = ["-1", "nosing", "sing"].map(String::from).into();
-    let set = tutti_store::TrainingSet { classes, shards: Vec::new(), examples: Vec::new() };
+    let set =
+        tutti_store::TrainingSet { classes, rate: dataset.rate, shards: Vec::new(), examples: Vec::new() };
     let truth = tutti_dataset::truth(&changed, &set).unwrap();
     assert_eq!((truth[0], &truth), (Some(2), &tutti_dataset::truth(&dataset, &set).unwrap()));
 }

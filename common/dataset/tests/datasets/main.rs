@@ -81,7 +81,7 @@ fn noise(seed: u64, seconds: f64) -> Vec<i16> {
 fn clips(dataset: &Dataset) -> Vec<String> {
     let describe = |clip: &tutti_store::Clip| {
         let class = clip.label.map_or("", |label| &dataset.classes[usize::from(label.class)]);
-        format!("{}@{}={class}", dataset.file(clip).path, tutti_core::seconds(clip.first))
+        format!("{}@{}={class}", dataset.file(clip).path, dataset.rate.seconds(clip.first))
     };
     dataset.clips.iter().map(describe).collect()
 }

@@ -89,7 +89,7 @@ async fn exported_table_gives_the_same_clips_again() {
     let mut export = "clip,path,start,end,label\n".to_owned();
     for clip in &first.clips {
         let (path, start) =
-            (tutti_dataset::location(&first, first.file(clip)), tutti_core::seconds(clip.first));
+            (tutti_dataset::location(&first, first.file(clip)), first.rate.seconds(clip.first));
         let label = clip.label.map_or("", |_| "'-1");
         export += &format!("{},{},{start:.3},{:.3},{label}\n", first.id(clip), path.display(), start + 2.0);
     }
