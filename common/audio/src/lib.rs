@@ -9,7 +9,7 @@ mod synth;
 pub use decode::{DecodeError, Decoder, Flaw};
 pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
-pub use synth::{Shift, synthesise, wav};
+pub use synth::{Shift, synthesise, wav, wav_at};
 
 /// The 16-bit sample that stands for 1.0.
 const FULL_SCALE: f32 = 32_768.0;

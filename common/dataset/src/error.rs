@@ -137,7 +137,9 @@ pub enum Fault {
     TwoGroups { path: String, group: String, other: String },
 
     #[error("{0:?} is not `start end class`")]
-    NotLabLine(String),
+    NotTrackLine(String),
+    #[error("{0:?} is not a frequency in hertz")]
+    NotFrequency(String),
     #[error("{0:?} is not a time; write seconds from the start of the file, such as 72.5")]
     NotTime(String),
     #[error("the comma in {0:?} may mark decimals or thousands; write every time like 1234.5")]

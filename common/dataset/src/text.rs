@@ -5,7 +5,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use tutti_core::SAMPLE_RATE;
+use tutti_core::Rate;
 
 use crate::{Error, Fault, Place};
 
@@ -36,21 +36,31 @@ pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}' | '\u{1A}'))
 }
 
-/// How one file writes seconds.
+/// A finite number, with a point or a comma before its decimals.
+pub(crate) fn number(text: &str) -> Option<f64> {
+    text.parse().or_else(|_| text.replace(',', ".").parse()).ok().filter(|number: &f64| number.is_finite())
+}
+
+/// How one file writes seconds. It must see all the file's times before it reads any.
+///
+/// A comma marks decimals if no time has a point, and something shows that it does not mark thousands:
+/// the semicolons between a table's cells, or a time such as `0,500` or `12,5`.
 pub(crate) struct Times {
-    decimal_comma: bool,
+    rate: Rate,
+    points: bool,
+    not_thousands: bool,
 }
 
 impl Times {
-    /// A comma marks decimals if no time has a point, and something shows that it does not mark thousands:
-    /// the semicolons between a table's cells, or a time such as `0,500` or `12,5`.
-    pub fn of<'a>(mut times: impl Iterator<Item = &'a str> + Clone, semicolons: bool) -> Self {
-        let decimal = |time: &str| {
-            let parts = time.split_once(',');
-            parts.is_some_and(|(whole, part)| whole.starts_with('0') || whole.len() > 3 || part.len() != 3)
-        };
-        let points = times.clone().any(|time| time.contains('.'));
-        Self { decimal_comma: !points && (semicolons || times.any(decimal)) }
+    pub fn new(rate: Rate, semicolons: bool) -> Self {
+        Self { rate, points: false, not_thousands: semicolons }
+    }
+
+    pub fn see(&mut self, time: &str) {
+        let decimal =
+            |(whole, part): (&str, &str)| whole.starts_with('0') || whole.len() > 3 || part.len() != 3;
+        self.points |= time.contains('.');
+        self.not_thousands |= time.split_once(',').is_some_and(decimal);
     }
 
     /// The samples from `start` to `end`.
@@ -62,13 +72,13 @@ impl Times {
         Ok(samples)
     }
 
-    fn sample(&self, time: &str) -> Result<u64, Fault> {
-        let seconds = time.replace(',', ".").parse().ok().filter(|seconds| (0.0..1e14).contains(seconds));
-        let seconds: f64 = seconds.ok_or_else(|| Fault::NotTime(excerpt(time)))?;
-        if time.contains(',') && !self.decimal_comma {
+    pub fn sample(&self, time: &str) -> Result<u64, Fault> {
+        let seconds = number(time).filter(|seconds| (0.0..1e12).contains(seconds));
+        let seconds = seconds.ok_or_else(|| Fault::NotTime(excerpt(time)))?;
+        if time.contains(',') && (self.points || !self.not_thousands) {
             return Err(Fault::AmbiguousComma(time.into()));
         }
-        Ok((seconds * f64::from(SAMPLE_RATE)).round_ties_even() as u64)
+        Ok(self.rate.samples(seconds))
     }
 }
 

@@ -5,7 +5,7 @@ mod voice;
 
 use std::io::Cursor;
 
-use tutti_core::{CLIP_SAMPLES, Draws, SAMPLE_RATE};
+use tutti_core::{CLIP_SAMPLES, Draws, Rate, SAMPLE_RATE};
 
 use crate::quantise;
 
@@ -53,8 +53,13 @@ pub fn synthesise(draws: &Draws, singing: bool, shift: &Shift) -> Vec<i16> {
 
 /// The bytes of a WAV file of mono samples at the model's rate.
 pub fn wav(samples: &[i16]) -> Vec<u8> {
+    wav_at(Rate::default(), samples)
+}
+
+/// [`wav`] for samples at any rate.
+pub fn wav_at(rate: Rate, samples: &[i16]) -> Vec<u8> {
     let sample_format = hound::SampleFormat::Int;
-    let spec = hound::WavSpec { channels: 1, sample_rate: SAMPLE_RATE, bits_per_sample: 16, sample_format };
+    let spec = hound::WavSpec { channels: 1, sample_rate: rate.hertz(), bits_per_sample: 16, sample_format };
     let mut bytes = Cursor::new(Vec::new());
     let mut write = || {
         let mut file = hound::WavWriter::new(&mut bytes, spec)?;

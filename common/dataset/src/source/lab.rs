@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::walk::{Kind, portable};
-use super::{Entry, Listing, Stretch};
-use crate::text::{self, Times, count, excerpt, intact, note, trim};
+use super::{Entry, Listing, Stretch, track};
+use crate::text::{self, count, note};
 use crate::{Error, Fault, Place, classes};
 
 /// Lists `audio`, with the stretches of whichever of `labs` goes with each file.
@@ -74,37 +74,9 @@ fn stem(path: &str) -> &str {
 
 fn entry(folder: &Path, path: String, lab: Option<&String>) -> Result<Entry, Error> {
     let Some(lab) = lab.map(|lab| folder.join(lab)) else { return Ok(Entry::whole(folder, path, None)) };
-    Ok(Entry { path, group: None, stretches: parse(&text::read(&lab)?, &Place::new(lab))? })
-}
-
-fn parse(text: &str, file: &Place) -> Result<Vec<Stretch>, Error> {
-    let mut lines = Vec::new();
-    for (number, line) in (1..).zip(text.lines().map(trim)) {
-        // A class such as C# keeps its sign.
-        let line = line.split(" #").next().unwrap_or(line);
-        let (start, rest) = word(line);
-        let (end, class) = word(rest);
-        let header = start.eq_ignore_ascii_case("start") && end.eq_ignore_ascii_case("end");
-        if !(line.is_empty() || line.starts_with('#') || header) {
-            lines.push((file.line(number), line, [start, end], class));
-        }
+    let mut stretches = track::parse(&text::read(&lab)?, &Place::new(lab), Default::default())?;
+    for Stretch { class, place, .. } in &mut stretches {
+        *class = classes::named(class.as_deref().unwrap_or_default()).map_err(|fault| place.error(fault))?;
     }
-    let times = Times::of(lines.iter().flat_map(|(.., times, _)| *times), false);
-    let stretch = |line: &str, [start, end]: [&str; 2], class: &str| {
-        if class.is_empty() || class.contains('\t') {
-            return Err(Fault::NotLabLine(excerpt(line)));
-        }
-        let class = class.strip_prefix('"').and_then(|class| class.strip_suffix('"')).map_or(class, trim);
-        Ok((times.between(start, end)?, classes::named(intact(class)?)?))
-    };
-    let stretches = lines.into_iter().map(|(place, line, times, class)| match stretch(line, times, class) {
-        Ok((samples, class)) => Ok(Stretch { samples, class, place }),
-        Err(fault) => Err(place.error(fault)),
-    });
-    stretches.collect()
-}
-
-/// The first word, and the rest.
-fn word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, trim(rest)))
+    Ok(Entry { path, group: None, stretches })
 }

@@ -3,6 +3,8 @@
 mod folder;
 mod lab;
 mod rows;
+#[expect(dead_code, reason = "label tracks are not yet looked for")]
+pub(crate) mod track;
 mod walk;
 
 use std::ops::Range;
@@ -47,13 +49,40 @@ pub(crate) struct Entry {
 pub(crate) struct Stretch {
     pub samples: Range<u64>,
     pub class: Option<String>,
+    pub band: Option<Band>,
     /// Where the user said so.
     pub place: Place,
 }
 
+impl Stretch {
+    fn new(samples: Range<u64>, class: &str, place: Place) -> Self {
+        Self { samples, class: (!class.is_empty()).then(|| class.into()), band: None, place }
+    }
+}
+
+/// The frequencies of a sound, in hertz.
+#[derive(Clone, Copy)]
+#[expect(dead_code, reason = "label tracks are not yet looked for")]
+pub(crate) struct Band {
+    pub low: f32,
+    pub high: f32,
+}
+
+impl Band {
+    /// A selection of time alone has no band: Audacity gives it -1, and Raven all from 0 up.
+    fn between(low: &str, high: &str) -> Result<Option<Self>, Fault> {
+        let hertz = |cell: &str| match cell {
+            "" => Ok(0.0),
+            _ => text::number(cell).ok_or_else(|| Fault::NotFrequency(text::excerpt(cell))),
+        };
+        let (low, high) = (hertz(low)? as f32, hertz(high)? as f32);
+        Ok((low > 0.0).then_some(Self { low, high: high.max(low) }))
+    }
+}
+
 impl Entry {
     fn whole(folder: &Path, path: String, class: Option<String>) -> Self {
-        let stretch = Stretch { samples: WHOLE, class, place: Place::new(folder.join(&path)) };
+        let stretch = Stretch { samples: WHOLE, class, band: None, place: Place::new(folder.join(&path)) };
         Self { path, group: None, stretches: vec![stretch] }
     }
 }

@@ -41,8 +41,8 @@ pub(super) fn read(listing: &mut Listing, table: &Table, unlabelled: bool) -> Re
             .notes
             .push("Ignored the labels whose origin is an audit, as those are never trained on.".into());
     }
-    let times = rows.iter().flat_map(|row| &row.cells[2..4]).map(String::as_str);
-    let times = Times::of(times, table.delimiter == b';');
+    let mut times = Times::new(Default::default(), table.delimiter == b';');
+    rows.iter().flat_map(|row| &row.cells[2..4]).for_each(|time| times.see(time));
 
     let mut entries = BTreeMap::new();
     for Row { place, cells: [path, label, start, end, group, clip, origin, guess] } in rows {
@@ -62,7 +62,7 @@ pub(super) fn read(listing: &mut Listing, table: &Table, unlabelled: bool) -> Re
             }
             let entry =
                 entries.entry(path.clone()).or_insert(Entry { path, group: None, stretches: Vec::new() });
-            entry.stretches.push(Stretch { samples, class, place: place.clone() });
+            entry.stretches.push(Stretch { samples, class, band: None, place: place.clone() });
             let group = classes::key(&group);
             match &entry.group {
                 _ if group.is_empty() => {}

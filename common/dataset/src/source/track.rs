@@ -1,0 +1,81 @@
+//! `.lab` files and Audacity's label tracks: a line of `start end class` for each stretch.
+
+use tutti_core::Rate;
+
+use super::{Band, Stretch};
+use crate::text::{Times, excerpt, intact, number, trim};
+use crate::{Error, Fault, Place};
+
+/// How far down a header may be.
+const HEADER_WITHIN: usize = 50;
+
+/// Whether `text` begins as a track does, and not as lyrics or a table do.
+pub(crate) fn is_track(text: &str) -> bool {
+    lines(text).next().is_some_and(|line| line.times.iter().all(|time| number(time).is_some()))
+}
+
+/// The stretches in order. Each class is as it was written, and Audacity's may be absent.
+pub(crate) fn parse(text: &str, file: &Place, rate: Rate) -> Result<Vec<Stretch>, Error> {
+    let mut times = Times::new(rate, false);
+    lines(text).filter(|line| !line.is_band()).flat_map(|line| line.times).for_each(|time| times.see(time));
+    let mut stretches = Vec::<Stretch>::new();
+    for line in lines(text) {
+        let (place, [start, end]) = (file.line(line.number), line.times);
+        let mut add = || {
+            // Only Audacity leaves a label without text, and it writes tabs.
+            if line.class.contains('\t') || line.class.is_empty() && !line.text.contains('\t') {
+                return Err(Fault::NotTrackLine(excerpt(line.text)));
+            }
+            match stretches.last_mut() {
+                Some(above) if line.is_band() => above.band = Band::between(end, line.class)?,
+                _ => {
+                    let quoted = line.class.strip_prefix('"').and_then(|class| class.strip_suffix('"'));
+                    let class = intact(quoted.map_or(line.class, trim))?;
+                    stretches.push(Stretch::new(times.between(start, end)?, class, place.clone()));
+                }
+            }
+            Ok(())
+        };
+        add().map_err(|fault| place.error(fault))?;
+    }
+    Ok(stretches)
+}
+
+struct Line<'a> {
+    number: usize,
+    text: &'a str,
+    times: [&'a str; 2],
+    class: &'a str,
+}
+
+impl<'a> Line<'a> {
+    fn new((number, text): (usize, &'a str)) -> Self {
+        // Audacity has no comments, and a class such as C# keeps its sign.
+        let text = trim(if text.contains('\t') { text } else { text.split(" #").next().unwrap_or(text) });
+        let (start, rest) = word(text);
+        let (end, class) = word(rest);
+        Self { number, text, times: [start, end], class }
+    }
+
+    fn is_header(&self) -> bool {
+        self.times[0].eq_ignore_ascii_case("start") && self.times[1].eq_ignore_ascii_case("end")
+    }
+
+    /// Audacity gives the frequencies of the label above as `\ low high`.
+    fn is_band(&self) -> bool {
+        self.times[0] == "\\"
+    }
+}
+
+/// The lines that say something: not comments, headers, or a title above the first header.
+fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let all = || (1..).zip(text.lines()).map(Line::new);
+    let mut top = all().take(HEADER_WITHIN).take_while(|line| number(line.times[1]).is_none());
+    let title = top.position(|line| line.is_header()).unwrap_or(0);
+    all().skip(title).filter(|line| !(line.text.is_empty() || line.text.starts_with('#') || line.is_header()))
+}
+
+/// The first word, and the rest.
+fn word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, trim(rest)))
+}
