@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::RangedI64ValueParser;
 use clap::{Args, Parser, Subcommand};
 use tutti_coordinator::job::MAX_MEMBERS;
-use tutti_core::Name;
+use tutti_core::{Name, Strategy};
 
 const DATASET_HELP: &str = "A DATASET is a stored name, a path, or NAME=PATH. A path is a folder of audio \
     (unlabelled, or labelled by class subfolders or .lab files), a CSV of path,label[,start,end,group], or one \
@@ -78,6 +78,9 @@ pub enum Command {
         listing: Listing,
         #[command(flatten)]
         queue: Queue,
+        /// Decides a random queue [default: 0]
+        #[arg(long, value_name = "N")]
+        seed: Option<u64>,
     },
     /// Write a random sample to label, after which `estimate` gives a true confidence interval
     #[command(after_help = DATASET_HELP)]
@@ -88,6 +91,9 @@ pub enum Command {
         #[arg(short = 'n', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         size: Option<u32>,
     },
+    /// Train a new ensemble on an old one's data and more labels, and compare the two
+    #[command(after_help = DATASET_HELP)]
+    Retrain(crate::commands::retrain::Arguments),
     /// Run the paper's experiments on your datasets, and write their tables and figures
     Study(Study),
     /// Add, inspect and label datasets
@@ -279,7 +285,10 @@ pub struct Listing {
 pub struct Queue {
     /// The most clips in a queue
     #[arg(short = 'n', value_name = "N", default_value_t = 200)]
-    pub length: usize,
+    pub length: u32,
+    /// Its order: bins, confidence, spread or random
+    #[arg(long, default_value_t)]
+    pub strategy: Strategy,
     /// Queue clips that have a label too, to have those labels checked
     #[arg(long)]
     pub include_labelled: bool,
@@ -433,6 +442,7 @@ impl Cli {
             Command::Run(Run { training, .. }) | Command::Train { training, .. } => {
                 take!(training.recipe => members, epochs, batch, seed);
             }
+            Command::Queue { seed, .. } => flags.extend(seed.map(|seed| ("seed", seed.to_string()))),
             Command::Coordinator(serve) => take!(serve => listen, advertise, certificate, key),
             _ => {}
         }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use tracing::info;
 use tutti_core::CLIP_SAMPLES;
-use tutti_methods::Vote;
 use tutti_proto::{parse, required, v1};
 use tutti_report::ClipRow;
-use tutti_store::{Dataset, Votes};
+use tutti_store::{Dataset, TrainingSet, Votes};
 
 use crate::args::Queue;
 use crate::error::{Error, Result};
@@ -51,15 +50,15 @@ impl<'a> Rows<'a> {
 pub struct Voted {
     pub name: String,
     pub dataset: Arc<Dataset>,
-    pub votes: Vec<Vote>,
+    pub votes: Votes,
 }
 
 impl Voted {
     pub async fn read(session: &mut Session, predicted: &v1::Predicted) -> Result<Self> {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
         let dataset = session.dataset(parse(&version.digest)?).await?;
-        let Votes(votes) = session.store.get(parse(&predicted.votes)?).await?;
-        if votes.len() != dataset.clips.len() {
+        let votes: Votes = session.store.get(parse(&predicted.votes)?).await?;
+        if votes.each.len() != dataset.clips.len() {
             return Err(Error::failure(format!(
                 "the predictions for {} are not one for each clip",
                 version.name
@@ -70,22 +69,16 @@ impl Voted {
 
     pub fn predictions(&self, classes: &[String]) -> Result<Vec<u8>> {
         let (rows, mut csv) = (Rows::new(&self.dataset), Vec::new());
-        let voted = rows.in_order().into_iter().map(|index| (rows.row(index), self.votes[index]));
+        let voted = rows.in_order().into_iter().map(|index| (rows.row(index), self.votes.each[index]));
         tutti_report::write_predictions(&mut csv, classes, voted).map_err(Error::failure)?;
         Ok(csv)
     }
 
     /// The queue as CSV, and its number of clips.
-    pub fn queue(&self, classes: &[String], queue: Queue) -> Result<(Vec<u8>, usize)> {
-        // A queue shows the vote, and its labels are trained on, so it leaves an audit's clips alone.
-        let (dataset, drawn) = (&self.dataset, self.dataset.audits.drawn());
-        let wanted = |&(index, _): &(usize, Vote)| {
-            let clip = &dataset.clips[index];
-            (queue.include_labelled || clip.label.is_none())
-                && (drawn.is_empty() || !drawn.contains(&dataset.id(clip)))
-        };
+    pub fn queue(&self, training: &TrainingSet, queue: Queue, seed: u64) -> Result<(Vec<u8>, usize)> {
+        let asked = tutti_core::Queue { strategy: queue.strategy, clips: queue.length, seed };
         let chosen =
-            tutti_methods::queue(self.votes.iter().copied().enumerate().filter(wanted), queue.length);
+            tutti_dataset::queue(&self.dataset, &self.votes, training, asked, queue.include_labelled);
         if chosen.is_empty() && queue.length > 0 {
             info!(
                 "{}: every clip has a label or is in an audit, so the queue is empty; --include-labelled queues the former",
@@ -93,8 +86,8 @@ impl Voted {
             );
         }
         let (rows, mut csv) = (Rows::new(&self.dataset), Vec::new());
-        let voted = chosen.iter().map(|&index| (rows.row(index), self.votes[index]));
-        tutti_report::write_queue(&mut csv, classes, voted).map_err(Error::failure)?;
+        let voted = chosen.iter().map(|&index| (rows.row(index), self.votes.each[index]));
+        tutti_report::write_queue(&mut csv, &training.classes, voted).map_err(Error::failure)?;
         Ok((csv, chosen.len()))
     }
 }

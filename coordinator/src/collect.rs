@@ -247,6 +247,8 @@ impl Roots {
 
     fn add_training(&mut self, training: &Training) {
         self.datasets.insert(training.dataset.digest);
+        self.datasets
+            .extend(training.parent.iter().flat_map(|parent| &parent.datasets).map(|with| with.digest));
         self.training_sets.insert(training.set);
     }
 

@@ -1,10 +1,11 @@
 //! What a job is asked to do, and the ensembles that jobs make.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{Digest, Name, ParseError, Precision, Recipe};
+use tutti_core::{Digest, Name, ParseError, Precision, Recipe, Strategy};
 use tutti_methods::study::Role;
 use tutti_store::Format;
 
@@ -73,6 +74,36 @@ pub struct Training {
     pub clips: u64,
     /// How each member is trained.
     pub recipe: Recipe,
+    /// Set if it retrains another ensemble, whose `dataset` it then has.
+    pub parent: Option<Box<Parent>>,
+}
+
+impl Training {
+    /// The recipe for training a network from scratch.
+    pub fn full_recipe(&self) -> Recipe {
+        let epochs = self.parent.as_ref().and_then(|parent| parent.warm);
+        Recipe { epochs: epochs.unwrap_or(self.recipe.epochs), ..self.recipe }
+    }
+
+    /// The member whose weights member `index` starts from.
+    pub fn start(&self, index: u32) -> Option<Digest> {
+        self.parent.as_ref().and_then(|parent| parent.warm.map(|_| parent.members[index as usize]))
+    }
+}
+
+/// What a retrained ensemble came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    /// The name that it had then.
+    pub name: String,
+    /// Its members, which may since have been deleted.
+    pub members: Vec<Digest>,
+    /// For a warm start, the epochs that training from scratch would have taken.
+    pub warm: Option<NonZeroU32>,
+    /// The datasets whose labels were added.
+    pub datasets: Vec<Version>,
+    /// How many labels were new or changed.
+    pub labels: u64,
 }
 
 /// A dataset on which an ensemble's votes have been counted.
@@ -104,6 +135,17 @@ pub enum Work {
     Run(Run),
     /// The paper's experiments.
     Study(Study),
+    /// A new ensemble from an old one and more labels.
+    Retrain(Box<Retrain>),
+}
+
+/// A new ensemble beside the one that it came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retrain {
+    /// Estimates the old members as if they had the new training set, and so on the same clips.
+    pub before: Run,
+    /// Trains, calibrates and estimates the new.
+    pub after: Run,
 }
 
 /// One ensemble over some datasets.
@@ -218,6 +260,10 @@ pub struct Retraining {
     pub labels: Vec<u32>,
     /// The networks to train for each number and each strategy.
     pub trials: u32,
+    /// The strategies, random among them.
+    pub strategies: Vec<Strategy>,
+    /// Whether each network starts from its member's weights.
+    pub warm: bool,
 }
 
 impl Format for JobSpec {
@@ -235,6 +281,7 @@ impl JobSpec {
         match &self.work {
             Work::Run(run) => vec![run],
             Work::Study(study) => study.arms.iter().map(|arm| &arm.run).collect(),
+            Work::Retrain(retrain) => vec![&retrain.before, &retrain.after],
         }
     }
 
@@ -243,6 +290,9 @@ impl JobSpec {
         match &self.work {
             Work::Run(run) => run.title(),
             Work::Study(study) => format!("study {}", study.name),
+            Work::Retrain(retrain) => {
+                format!("{}: retrain {}", retrain.after.ensemble, retrain.before.ensemble)
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use tutti_core::{
-    Digest, Labels, LeaseId, MemberSpec, ParseError, Precision, Recipe, Strategy, Task, TaskKey,
+    Digest, Labels, LeaseId, MemberSpec, ParseError, Precision, Queue, Recipe, Strategy, Task, TaskKey,
 };
 
 use crate::v1;
@@ -123,12 +123,8 @@ impl From<Labels> for v1::label::Labels {
     fn from(labels: Labels) -> Self {
         match labels {
             Labels::Guesses { member } => Self::Guesses(member),
-            Labels::Answers { strategy, clips, seed } => {
-                let strategy = match strategy {
-                    Strategy::Bins => v1::Strategy::Bins,
-                    Strategy::Random => v1::Strategy::Random,
-                };
-                Self::Answers(v1::Answers { strategy: strategy.into(), clips, seed })
+            Labels::Answers(Queue { strategy, clips, seed }) => {
+                Self::Answers(v1::Answers { strategy: v1::Strategy::from(strategy).into(), clips, seed })
             }
         }
     }
@@ -138,14 +134,27 @@ impl From<v1::label::Labels> for Labels {
     fn from(labels: v1::label::Labels) -> Self {
         match labels {
             v1::label::Labels::Guesses(member) => Self::Guesses { member },
-            v1::label::Labels::Answers(answers) => {
-                let strategy = match answers.strategy() {
-                    v1::Strategy::Bins => Strategy::Bins,
-                    v1::Strategy::Random => Strategy::Random,
-                };
-                Self::Answers { strategy, clips: answers.clips, seed: answers.seed }
+            v1::label::Labels::Answers(answers @ v1::Answers { clips, seed, .. }) => {
+                Self::Answers(Queue { strategy: answers.strategy().into(), clips, seed })
             }
         }
+    }
+}
+
+impl From<Strategy> for v1::Strategy {
+    fn from(strategy: Strategy) -> Self {
+        match strategy {
+            Strategy::Bins => Self::Bins,
+            Strategy::Confidence => Self::Confidence,
+            Strategy::Spread => Self::Spread,
+            Strategy::Random => Self::Random,
+        }
+    }
+}
+
+impl From<v1::Strategy> for Strategy {
+    fn from(strategy: v1::Strategy) -> Self {
+        Self::ALL.into_iter().find(|&known| v1::Strategy::from(known) == strategy).unwrap_or_default()
     }
 }
 
@@ -162,10 +171,11 @@ impl v1::Counting {
 impl From<&Task> for v1::lease::Task {
     fn from(task: &Task) -> Self {
         match task {
-            Task::Train { training, member } => Self::Train(v1::Train {
+            Task::Train { training, member, from } => Self::Train(v1::Train {
                 training: training.to_string(),
                 recipe: Some(member.recipe.into()),
                 member: member.index,
+                from: from.map(|from| from.to_string()),
             }),
             Task::Infer { members, part, precision } => Self::Infer(v1::Infer {
                 members: texts(members),
@@ -213,6 +223,7 @@ impl TryFrom<v1::lease::Task> for Task {
                     recipe: required(train.recipe, "recipe")?.try_into()?,
                     index: train.member,
                 },
+                from: train.from.as_deref().map(parse).transpose()?,
             },
             v1::lease::Task::Infer(infer) => Self::Infer {
                 members: digests(&infer.members)?.into(),

@@ -27,7 +27,7 @@ pub async fn audit(session: &mut Session, listing: &Listing, size: Option<u32>) 
         tutti_dataset::trained_on(&voted.dataset, &ensemble::training_set(session, &ensemble).await?);
     let population = tutti_dataset::population(&voted.dataset, &trained_on);
     let candidates: Vec<_> =
-        voted.votes.iter().copied().enumerate().filter(|&(clip, _)| !trained_on[clip]).collect();
+        voted.votes.each.iter().copied().enumerate().filter(|&(clip, _)| !trained_on[clip]).collect();
     let name = voted.name.parse()?;
     if candidates.is_empty() {
         return Err(Error::mistake(format!("every clip of {name} was trained on, so none is left to audit")));

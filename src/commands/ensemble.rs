@@ -48,6 +48,20 @@ pub fn recipe(ensemble: &v1::Ensemble) -> Result<String> {
     Ok(format!("{members}, {epochs}, batch {batch}, seed {seed}, {precision}"))
 }
 
+/// What a retrained ensemble came from, in words.
+pub fn descent(parent: &v1::Parent) -> String {
+    let with = Vec::from_iter(parent.datasets.iter().map(|version| version.name.as_str())).join(", ");
+    let (labels, start) =
+        (count(parent.labels as usize, "new label"), if parent.warm { "warm" } else { "from scratch" });
+    format!("{} retrained {start}, with {labels} of {with}", parent.name)
+}
+
+pub fn parent_json(parent: &v1::Parent) -> Value {
+    let v1::Parent { name, members, warm, datasets, labels } = parent;
+    let datasets = Vec::from_iter(datasets.iter().map(|it| json!({ "name": it.name, "version": it.digest })));
+    json!({ "name": name, "members": members, "warm": warm, "datasets": datasets, "labels": labels })
+}
+
 /// An ensemble as JSON, and as a row under [`HEADING`].
 async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [String; 5])> {
     let set = training_set(session, ensemble).await?;
@@ -61,7 +75,9 @@ async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [
         "recipe": Recipe::try_from(required(ensemble.recipe, "recipe")?)?,
         "members": ensemble.members,
         "calibration": calibration,
+        "parent": ensemble.parent.as_ref().map(parent_json),
     });
+    let trained_on = ensemble.parent.as_ref().map_or_else(|| trained_on.clone(), descent);
     let trained_on = format!("{trained_on} ({})", count(set.examples.len(), "clip"));
     Ok((
         json,
@@ -99,8 +115,8 @@ async fn show(session: &mut Session, name: &Name) -> Result<()> {
 
 async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
     let ensemble = find(session, name).await?;
-    let (out, classes) =
-        (Folder::open(&session.settings, dir).await?, training_set(session, &ensemble).await?.classes);
+    let (out, set) = (Folder::open(&session.settings, dir).await?, training_set(session, &ensemble).await?);
+    let classes = &set.classes;
     let file_of = |index: usize| format!("member-{index:02}.safetensors");
     let surplus = file_of(ensemble.members.len());
     if out.read(&surplus).await?.is_some() {
@@ -113,10 +129,15 @@ async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
         (session.store.get_each::<Member>(&digests(&ensemble.members)?), Vec::new());
     while let Some(member) = members.try_next().await? {
         let file = file_of(files.len());
-        out.write(&file, tutti_nets::to_safetensors(&member, &classes)?).await?;
+        out.write(&file, tutti_nets::to_safetensors(&member, classes)?).await?;
         files.push(file);
     }
-    let text = format!("wrote {} to {}", count(files.len(), "member"), out.location);
+    let labels =
+        set.examples.iter().map(|example| (example.clip, classes[usize::from(example.class)].as_str()));
+    let mut csv = Vec::new();
+    tutti_report::write_trained_on(&mut csv, labels).map_err(Error::failure)?;
+    out.write("trained-on.csv", csv).await?;
+    let text = format!("wrote {} and trained-on.csv to {}", count(files.len(), "member"), out.location);
     print::result(
         &session.settings,
         &json!({ "out": out.location.to_string(), "files": files, "classes": classes }),

@@ -13,8 +13,11 @@ use crate::print::{self, count, table};
 const CLASSES_SHOWN: usize = 4;
 
 pub fn of(result: &v1::JobResult) -> Result<Estimates> {
-    serde_json::from_str(&result.estimates_json)
-        .map_err(|cause| Error::failure(format!("bad estimates: {cause}")))
+    parse(&result.estimates_json)
+}
+
+pub fn parse(json: &str) -> Result<Estimates> {
+    serde_json::from_str(json).map_err(|cause| Error::failure(format!("bad estimates: {cause}")))
 }
 
 /// Prints the calibration and the estimates. `footer` follows them, except in JSON.
@@ -139,7 +142,7 @@ fn class_mix(classes: &[String], shares: &[f64]) -> String {
     Vec::from_iter(shown.chain((mix.len() > CLASSES_SHOWN).then(|| "...".into()))).join(", ")
 }
 
-fn span(ends: [f64; 2]) -> String {
+pub fn span(ends: [f64; 2]) -> String {
     ends.map(percent).join(" to ")
 }
 
@@ -147,6 +150,6 @@ fn known(share: Option<f64>) -> String {
     share.map_or_else(|| "-".into(), percent)
 }
 
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }

@@ -9,6 +9,7 @@ mod ensemble;
 mod estimates;
 mod predictions;
 mod report;
+pub mod retrain;
 mod run;
 mod status;
 mod study;
@@ -88,9 +89,10 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Estimate(arguments) => work::estimate(session, arguments).await,
         Command::Report(arguments) => report::report(session, arguments).await,
         Command::Audit { listing, size } => audit::audit(session, &listing, size).await,
+        Command::Retrain(arguments) => retrain::retrain(session, arguments).await,
         Command::Study(arguments) => study::study(session, arguments).await,
         Command::Predict(listing) => work::list_clips(session, &listing, None).await,
-        Command::Queue { listing, queue } => work::list_clips(session, &listing, Some(queue)).await,
+        Command::Queue { listing, queue, .. } => work::list_clips(session, &listing, Some(queue)).await,
         Command::Dataset(command) => dataset::perform(session, command).await,
         Command::Ensemble(command) => ensemble::perform(session, command).await,
         Command::Job(command) => work::job(session, command).await,

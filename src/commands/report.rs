@@ -43,19 +43,23 @@ pub async fn html(session: &mut Session, result: &v1::JobResult, notice: Option<
     if result.rtq_trials > 0 {
         provenance.push(("RTQ".into(), print::count(result.rtq_trials as usize, "trial")));
     }
-    let trained_on = ensemble.trained_on.iter().map(|version| ("Trained on", version));
+    provenance.extend(ensemble.parent.iter().map(|parent| ("Parent".into(), ensemble::descent(parent))));
+    let added = ensemble.parent.iter().flat_map(|parent| &parent.datasets);
+    let trained_on = ensemble.trained_on.iter().chain(added).map(|version| ("Trained on", version));
     for (role, version) in
         trained_on.chain(ensemble.calibration.iter().map(|version| ("Calibrated on", version)))
     {
         provenance
             .push((role.into(), identify(&version.name, &*session.dataset(parse(&version.digest)?).await?)));
     }
-    let mut recordings = Vec::new();
+    let (training, mut recordings) = (ensemble::training_set(session, ensemble).await?, Vec::new());
     for predicted in &result.datasets {
         let Voted { name, dataset, votes } = Voted::read(session, predicted).await?;
         provenance.push(("Estimated".into(), identify(&name, &dataset)));
         let paths = dataset.clips.iter().map(|clip| dataset.file(clip).path.as_str());
-        recordings.push(tutti_report::disputed(paths.zip(votes), estimates.members));
+        let clips = paths.zip(votes.each).zip(tutti_dataset::trained_on(&dataset, &training));
+        let fresh = clips.filter_map(|(clip, trained_on)| (!trained_on).then_some(clip));
+        recordings.push(tutti_report::disputed(fresh, estimates.members));
     }
     let members = Vec::from_iter(ensemble.members.iter().map(|digest| format!("{digest:.12}")));
     provenance.push(("Members".into(), members.join(" ")));

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tracing::info;
-use tutti_proto::v1;
+use tutti_proto::{required, v1};
 
-use super::{estimates, report, work};
+use super::{ensemble, estimates, report, work};
 use crate::args::{Queue, Run, Training};
 use crate::datasets;
 use crate::error::{Error, Result};
@@ -53,7 +53,7 @@ pub async fn demo(session: &mut Session, folder: &Path) -> Result<()> {
         ..Default::default()
     };
     // The sets have labels, to show the true accuracy, and an empty queue would show nothing.
-    let queue = Queue { length: 20, include_labelled: true };
+    let queue = Queue { length: 20, strategy: Default::default(), include_labelled: true };
     let id = work::submit(session, request).await?;
     let mut result = follow(session, &id).await?;
     let mut json: Value = serde_json::from_str(&result.estimates_json).map_err(Error::failure)?;
@@ -70,14 +70,14 @@ async fn write(
     queue: Queue,
     notice: Option<&str>,
 ) -> Result<()> {
-    let estimates = estimates::of(result)?;
-    let classes = &estimates.classes;
+    let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
+    let (classes, seed) = (&training.classes, session.settings.seed);
 
     out.write("estimates.json", format!("{}\n", result.estimates_json).into()).await?;
     for predicted in &result.datasets {
         let voted = Voted::read(session, predicted).await?;
         out.write_table(&format!("{}.predictions.csv", voted.name), voted.predictions(classes)?).await?;
-        out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(classes, queue)?.0).await?;
+        out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(&training, queue, seed)?.0).await?;
     }
 
     out.write("report.html", report::html(session, result, notice).await?.into()).await?;

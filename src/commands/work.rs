@@ -79,10 +79,10 @@ pub async fn vote(session: &mut Session, listing: &Listing) -> Result<(Sheet, v1
 /// `predict`, or with `queue` given, `queue`.
 pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
     let (sheet, result, voted) = vote(session, listing).await?;
-    let classes = estimates::of(&result)?.classes;
+    let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
     let (csv, clips) = match queue {
-        Some(queue) => voted.queue(&classes, queue)?,
-        None => (voted.predictions(&classes)?, voted.dataset.clips.len()),
+        Some(queue) => voted.queue(&training, queue, session.settings.seed)?,
+        None => (voted.predictions(&training.classes)?, voted.dataset.clips.len()),
     };
     sheet.write(&session.settings, csv, clips).await
 }
@@ -166,15 +166,16 @@ pub async fn outcome(
     follow(session, id).await.map(Some)
 }
 
-async fn submit_and_show(session: &mut Session, request: v1::JobRequest, detach: Detach) -> Result<()> {
+pub async fn submit_and_show(session: &mut Session, request: v1::JobRequest, detach: Detach) -> Result<()> {
     let id = submit(session, request).await?;
     show(session, &id, detach).await
 }
 
 async fn show(session: &mut Session, id: &str, detach: Detach) -> Result<()> {
     let Some(result) = outcome(session, id, detach).await? else { return Ok(()) };
-    match &result.findings_json {
-        Some(findings) => super::study::show(&session.settings, findings, &Default::default()),
-        None => estimates::show(&session.settings, &result, ""),
+    match (&result.findings_json, &result.before_json) {
+        (Some(findings), _) => super::study::show(&session.settings, findings, &Default::default()),
+        (None, Some(before)) => super::retrain::show(&session.settings, &result, before),
+        (None, None) => estimates::show(&session.settings, &result, ""),
     }
 }

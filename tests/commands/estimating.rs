@@ -151,6 +151,18 @@ fn an_audit_is_frozen_and_its_labels_are_never_trained_on_or_lost() {
         );
     }
 
+    lab.write("kinds.csv", "path,label\ntrain/sing/0.wav,a\ntrain/sing/2.wav,b\n");
+    lab.write("more-kinds.csv", "path,label\nheld/sing/0.wav,a\n");
+    lab.run("train kinds --train kinds.csv --validation more-kinds.csv --members 1 --epochs 1");
+    lab.run("dataset add audited new");
+    lab.write("audited.csv", lab.run("audit songs audited -n 2").replace("audit,\n", "audit,sing\n"));
+    lab.run("dataset import-labels audited audited.csv");
+    assert_eq!(
+        lab.json("estimate kinds audited")["datasets"][0]["audit"],
+        Value::Null,
+        "it has other classes"
+    );
+
     lab.run("dataset remove new");
     lab.run("gc");
     assert_eq!(lab.json("estimate songs new")["datasets"][0]["audit"], estimate["audit"]);

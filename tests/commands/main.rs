@@ -8,5 +8,6 @@ mod estimating;
 mod machine;
 mod operating;
 mod predictions;
+mod retraining;
 mod studies;
 mod support;

@@ -51,7 +51,8 @@ fn a_study_gives_what_the_commands_give_one_by_one_however_often_it_is_killed() 
         "s.toml",
         format!("{RECIPE}rtq_trials = 1{SETS}{EXPERIMENTS}").replace("test = \"tape", "test = \"stored"),
     );
-    lab.run("dataset add stored tape");
+    lab.write("partly.csv", "path,label\ntape/sing/0.wav,sing\ntape/nosing/1.wav,nosing\nnew/long.wav,\n");
+    lab.run("dataset add stored partly.csv");
     lab.run(&format!("train songs --train train --validation held {FLAGS}"));
     let mut log = String::new();
     for moment in ["granted: label", "trained 3 of", "granted: score"] {
@@ -81,12 +82,14 @@ fn a_study_gives_what_the_commands_give_one_by_one_however_often_it_is_killed() 
     for figure in ["accuracy", "vote_accuracy", "estimate"] {
         assert_eq!(found["datasets"][2][figure], radio[figure]);
     }
+    let labelled = &lab.json("estimate songs tape")["datasets"][0]["qualities"];
+    assert_eq!(found["datasets"][3]["eaq"], labelled["eaq"], "unlabelled clips play no part");
     // The sweep of all the members, at the default k, is MCQ.
     assert_eq!(found["choice"]["by_members"][1]["one_set"], found["fits"][0]["one_set"]);
 
     let mut table = String::from("path,label\n");
     (0..12).for_each(|index| table += &format!("train/{0}/{index}.wav,{0}\n", ["sing", "nosing"][index % 2]));
-    for row in rows(&lab.run("queue songs live/a -n 2 --include-labelled")) {
+    for row in rows(&lab.run("queue songs live/a -n 2 --include-labelled --strategy bins")) {
         table += &format!("{},{}\n", row["path"], row["path"].rsplit('/').nth(1).unwrap());
     }
     lab.write("more.csv", table);

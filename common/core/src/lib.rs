@@ -2,6 +2,7 @@
 
 mod draws;
 mod ids;
+mod queue;
 mod rate;
 mod recipe;
 #[cfg(feature = "process")]
@@ -14,9 +15,10 @@ pub mod traces;
 
 pub use draws::Draws;
 pub use ids::{ClipId, Digest, Name, ParseError};
+pub use queue::{Queue, Strategy};
 pub use rate::{NotRate, Rate};
 pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
-pub use task::{Labels, LeaseId, Strategy, Task, TaskKey};
+pub use task::{Labels, LeaseId, Task, TaskKey};
 
 /// Samples a second of the audio that the model hears, unless a dataset has another [`Rate`].
 pub const SAMPLE_RATE: u32 = 16_000;

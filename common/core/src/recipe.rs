@@ -78,6 +78,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// The same for a warm start, which takes a quarter of the epochs.
+    pub fn warm(self) -> Self {
+        Self { epochs: NonZeroU32::MIN.saturating_add((self.epochs.get() - 1) / 4), ..self }
+    }
+
     /// Clips in a step, given the size of the training set: a set smaller than a batch is one batch.
     pub fn batch_of(&self, clips: u64) -> u64 {
         u64::from(self.batch.get()).min(clips).max(1)

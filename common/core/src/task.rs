@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, MemberSpec, Precision};
+use crate::{Digest, MemberSpec, Precision, Queue};
 
 /// A piece of work whose result is one stored object, decided by these inputs alone.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -16,6 +16,8 @@ pub enum Task {
         training: Digest,
         /// Which member, and by what recipe.
         member: MemberSpec,
+        /// The member whose weights it starts from, unless it starts from scratch.
+        from: Option<Digest>,
     },
     /// Runs all the members over the clips of one shard, giving their predictions.
     Infer {
@@ -104,24 +106,7 @@ pub enum Labels {
         member: u32,
     },
     /// The old training set, and a queue as the dataset's own labels would answer it.
-    Answers {
-        /// How the queue is ordered.
-        strategy: Strategy,
-        /// Its length.
-        clips: u32,
-        /// The root of the strategy's randomness.
-        seed: u64,
-    },
-}
-
-/// How the clips to label are chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strategy {
-    /// The paper's queue: the highest bin first.
-    Bins,
-    /// Any clip is as likely as another.
-    Random,
+    Answers(Queue),
 }
 
 impl Task {

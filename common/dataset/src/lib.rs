@@ -14,6 +14,7 @@ mod pack;
 mod parts;
 mod predictions;
 mod prepare;
+mod queue;
 mod relabel;
 mod source;
 mod survey;
@@ -31,9 +32,10 @@ pub use labels::{UNSURE, import_labels};
 pub use pack::Progress;
 pub use predictions::tally_predictions;
 pub use prepare::{Prepared, holds_audio, prepare};
+pub use queue::queue;
 pub use relabel::{test_set, with_examples};
 pub use survey::is_current;
-pub use training::{check_calibration, check_rate, trained_on, training_set, truth};
+pub use training::{check_calibration, check_rate, trained_on, training_set, truth, with_labels};
 use tutti_store::{Dataset, File};
 
 /// The path that users are shown for a file, and can open.

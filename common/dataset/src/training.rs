@@ -1,6 +1,6 @@
 //! A dataset as something to train on, or to check an ensemble against.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
 use tutti_store::{Clip, Dataset, Example, Origin, TrainingSet};
@@ -8,7 +8,7 @@ use tutti_store::{Clip, Dataset, Example, Origin, TrainingSet};
 use crate::classes::key;
 use crate::labels::source_classes;
 use crate::parts::locate;
-use crate::{Error, Fault, Place, location};
+use crate::{Error, Fault, Place, location, with_examples};
 
 /// The labelled clips, from the source and from queues. Equal for the same audio and labels in the same shards.
 pub fn training_set(dataset: &Dataset) -> Result<TrainingSet, Error> {
@@ -60,10 +60,30 @@ pub fn check_rate(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error
 /// A queue's label plays no part, even where it corrects the source's: the clips that get a second look are
 /// the disputed ones, so counting them anew, or leaving them out, would flatter the ensemble.
 pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
+    in_classes_of(training, dataset, source_classes(dataset))
+}
+
+/// `training` with every labelled clip of `dataset`, whose label replaces any that the clip had.
+pub fn with_labels(training: &TrainingSet, dataset: &Dataset) -> Result<TrainingSet, Error> {
+    let named = |clip: &Clip| (*clip, clip.label.map(|label| &*dataset.classes[usize::from(label.class)]));
+    let classes = in_classes_of(training, dataset, dataset.clips.iter().map(named))?;
+    let labelled = classes.iter().enumerate().filter_map(|(clip, class)| Some((clip, (*class)?)));
+    let replaced: HashSet<_> = labelled.clone().map(|(clip, _)| dataset.id(&dataset.clips[clip])).collect();
+    let mut kept = training.clone();
+    kept.examples.retain(|example| !replaced.contains(&example.clip));
+    Ok(with_examples(&kept, dataset, labelled))
+}
+
+/// Each clip's class by name, as an index into `training.classes`.
+fn in_classes_of<'a>(
+    training: &TrainingSet,
+    dataset: &Dataset,
+    clips: impl IntoIterator<Item = (Clip, Option<&'a str>)>,
+) -> Result<Vec<Option<u16>>, Error> {
     check_rate(dataset, training)?;
     let known: Vec<_> = training.classes.iter().map(|class| key(class)).collect();
     let mut indices = HashMap::new();
-    let truth = |(clip, class): (Clip, Option<_>)| {
+    let index = |(clip, class): (Clip, Option<_>)| {
         let Some(class) = class else { return Ok(None) };
         let index = indices.entry(class).or_insert_with(|| {
             let class = key(class);
@@ -75,7 +95,7 @@ pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16
         })?;
         Ok(Some(index as u16))
     };
-    source_classes(dataset).into_iter().map(truth).collect()
+    clips.into_iter().map(index).collect()
 }
 
 /// For each clip, whether it shares samples with a training clip.

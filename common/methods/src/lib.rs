@@ -15,6 +15,7 @@ mod estimator;
 mod fixtures;
 mod interval;
 mod line;
+mod queue;
 mod range;
 mod saq;
 pub mod study;
@@ -27,9 +28,10 @@ pub use calibration::{Calibration, CalibrationPoint};
 pub use estimates::{DatasetEstimate, Estimates, Evidence, estimate};
 pub use estimator::Estimator;
 pub use line::{Line, SETS_FOR_FREE_LINE};
+pub use queue::Votes;
 pub use tally::Tally;
 pub use unlike::Unlike;
-pub use vote::{Ballots, Vote, queue};
+pub use vote::{Ballots, Vote};
 
 /// Why there can be no estimate.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -148,6 +148,11 @@ impl Tally {
         self.trained_on += 1;
     }
 
+    /// The tally of its labelled clips alone.
+    pub fn of_labelled(self) -> Self {
+        Self { all: self.labelled.clone(), ..self }
+    }
+
     /// Refuses a tally that has nothing to measure, or is not of the `expected` members and classes.
     pub(crate) fn check(&self, name: &str, expected: (usize, usize)) -> Result<(), Error> {
         let (dataset, found) = (name.to_owned(), (self.members, self.by_label.len()));

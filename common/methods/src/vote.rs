@@ -1,6 +1,4 @@
-//! The members' vote on one clip, and the order in which clips are worth labelling.
-
-use std::collections::BinaryHeap;
+//! The members' vote on one clip.
 
 use crate::Tally;
 
@@ -104,20 +102,6 @@ pub(crate) fn first_largest<T: PartialOrd>(values: impl Iterator<Item = T>) -> u
     best.map_or(0, |(index, _)| index)
 }
 
-/// The indices of the `n` clips most worth labelling, in the paper's order: the highest bin first, then the
-/// least mean probability, then the least index. Holds only `n` candidates at a time.
-pub fn queue(candidates: impl Iterator<Item = (usize, Vote)>, n: usize) -> Vec<usize> {
-    let mut kept = BinaryHeap::new();
-    for (index, vote) in candidates {
-        // Floats that are not negative sort as their bits do.
-        kept.push((vote.votes, vote.probability.to_bits(), index));
-        if kept.len() > n {
-            kept.pop();
-        }
-    }
-    kept.into_sorted_vec().into_iter().map(|(.., index)| index).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -139,17 +123,5 @@ mod tests {
     fn exact_tie_goes_to_the_earlier_class() {
         assert_eq!(Vote::of(&[0.5, 0.5], 2).class, 0);
         assert_eq!(Vote::of(&[0.25, 0.75, 0.75, 0.25], 2).class, 0);
-    }
-
-    #[test]
-    fn queue_orders_by_bin_then_probability_then_index() {
-        let votes = [(21, 0.51), (11, 0.7), (12, 0.4), (11, 0.6), (11, 0.7)];
-        let candidates =
-            || votes.iter().map(|&(votes, probability)| Vote { class: 0, votes, probability }).enumerate();
-        let order = [3, 1, 4, 2, 0];
-        for n in [0, 1, 2, 4, 5, usize::MAX] {
-            assert_eq!(queue(candidates(), n), order[..n.min(5)]);
-            assert_eq!(queue(candidates().rev(), n), order[..n.min(5)]);
-        }
     }
 }

@@ -11,4 +11,6 @@ mod tables;
 pub use page::{Report, html};
 pub use recordings::{Recording, disputed};
 pub use study::{Published, Study, Table, study_figures, study_tables};
-pub use tables::{ClipRow, is_expendable, write_audit, write_labels, write_predictions, write_queue};
+pub use tables::{
+    ClipRow, is_expendable, write_audit, write_labels, write_predictions, write_queue, write_trained_on,
+};

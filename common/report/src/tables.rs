@@ -93,6 +93,14 @@ pub fn write_labels<'a, 'b>(
     write(out, LABELS, rows)
 }
 
+/// Writes `clip,label`, for the clips that an ensemble trained on.
+pub fn write_trained_on<'a>(
+    out: impl io::Write,
+    rows: impl Iterator<Item = (ClipId, &'a str)>,
+) -> io::Result<()> {
+    write(out, ["clip", "label"], rows.map(|(clip, label)| [clip.to_string(), text(label)]))
+}
+
 fn vote_cells(vote: Vote, classes: &[String]) -> [String; 3] {
     [text(&classes[usize::from(vote.class)]), vote.votes.to_string(), format!("{:.6}", vote.probability)]
 }

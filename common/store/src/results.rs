@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_core::TaskKey;
+pub use tutti_methods::Votes;
 use tutti_methods::study::Sweep;
-use tutti_methods::{Audit, Tally, Vote};
+use tutti_methods::{Audit, Tally};
 
 use crate::Checkpoint;
 use crate::format::{Format, raw};
@@ -32,6 +33,12 @@ impl Predictions {
     pub fn clips(&self) -> impl ExactSizeIterator<Item = &[f32]> {
         self.probabilities.chunks_exact(self.members * self.classes)
     }
+
+    /// Each clip's probabilities, with its embedding.
+    pub fn embedded_clips(&self) -> impl Iterator<Item = (&[f32], &[f32])> {
+        let width = self.embeddings.len() / self.clips().len().max(1);
+        self.clips().zip((0..).map(move |clip| &self.embeddings[clip * width..][..width]))
+    }
 }
 
 impl Format for Tally {
@@ -41,10 +48,6 @@ impl Format for Tally {
 impl Format for Sweep {
     const KIND: &'static str = "sweep";
 }
-
-/// The vote on each clip of a dataset, in its order.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Votes(pub Vec<Vote>);
 
 impl Format for Votes {
     const KIND: &'static str = "votes";

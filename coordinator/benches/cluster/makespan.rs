@@ -48,7 +48,13 @@ pub fn training_job(members: u32) -> JobSpec {
     let [epochs, batch] = [STEPS - 1, 1].map(|count| NonZeroU32::new(count).expect("it is not zero"));
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
     let set = Digest::of(b"songs");
-    let training = Training { dataset: Version { name: "songs".into(), digest: set }, set, clips: 1, recipe };
+    let training = Training {
+        dataset: Version { name: "songs".into(), digest: set },
+        set,
+        clips: 1,
+        recipe,
+        parent: None,
+    };
     let ensemble = "songs".parse().expect("it is a name");
     let run = job::Run { ensemble, members: Members::Train(training, members), inputs: Vec::new() };
     JobSpec { work: Work::Run(run), precision: Precision::F32, numerics: 1 }

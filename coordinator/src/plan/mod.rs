@@ -59,7 +59,9 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
         Planner { result: &mut result, numerics, precision, known: HashMap::new(), phases: BTreeMap::new() };
     let mut outcome = Outcome::default();
     match &spec.work {
-        Work::Run(run) => outcome.runs.push(planner.run(run)),
+        Work::Run(_) | Work::Retrain(_) => {
+            outcome.runs.extend(spec.runs().iter().map(|run| planner.run(run)))
+        }
         Work::Study(study) => {
             (outcome.runs, outcome.arms) = study.arms.iter().map(|arm| planner.arm(arm)).unzip()
         }
@@ -130,9 +132,15 @@ impl Planner<'_> {
         })
     }
 
-    fn train(&mut self, phase: Phase, (training, clips): Clips, member: MemberSpec) -> Digest {
+    fn train(
+        &mut self,
+        phase: Phase,
+        (training, clips): Clips,
+        member: MemberSpec,
+        from: Option<Digest>,
+    ) -> Digest {
         let (steps, batch) = (member.recipe.steps(clips), member.recipe.batch_of(clips));
-        self.ask(phase, Task::Train { training, member }, steps, batch * TRAINING_WORK)
+        self.ask(phase, Task::Train { training, member, from }, steps, batch * TRAINING_WORK)
     }
 
     /// Asks for a task that reads a dataset's predictions once.
@@ -141,8 +149,14 @@ impl Planner<'_> {
     }
 
     /// Trains a network that no ensemble keeps, and gives its score on `test`.
-    fn trial(&mut self, training: Clips, member: MemberSpec, (set, clips): Clips) -> Digest {
-        let member = self.train(Phase::Retraining, training, member);
+    fn trial(
+        &mut self,
+        training: Clips,
+        member: MemberSpec,
+        from: Option<Digest>,
+        (set, clips): Clips,
+    ) -> Digest {
+        let member = self.train(Phase::Retraining, training, member, from);
         self.ask(Phase::Scoring, Task::Score { member, set, precision: self.precision }, clips, 1)
     }
 }

@@ -38,8 +38,9 @@ impl Planner<'_> {
             Members::Of(ensemble) => ensemble.clone(),
             Members::Train(training, count) => {
                 let (set, recipe) = ((training.set, training.clips), training.recipe);
-                let members =
-                    (0..*count).map(|index| self.train(Phase::Training, set, MemberSpec { recipe, index }));
+                let members = (0..*count).map(|index| {
+                    self.train(Phase::Training, set, MemberSpec { recipe, index }, training.start(index))
+                });
                 Ensemble { members: members.collect(), training: training.clone(), calibration: Vec::new() }
             }
         };
@@ -88,13 +89,14 @@ impl Planner<'_> {
     fn rtq(&mut self, ensemble: &Ensemble, dataset: Digest, predictions: &[Digest], rtq: Rtq) -> Vec<Digest> {
         let training = &ensemble.training;
         // With the ensemble's own seed, a new network would start from the same weights as its teacher.
-        let recipe = Recipe { seed: Draws::new(training.recipe.seed).of("rtq").bits(), ..training.recipe };
+        let recipe =
+            Recipe { seed: Draws::new(training.recipe.seed).of("rtq").bits(), ..training.full_recipe() };
         let trial = |index| {
             let labels = Labels::Guesses { member: index % ensemble.members.len() as u32 };
             let task =
                 Task::Label { training: training.set, dataset, predictions: predictions.to_vec(), labels };
             let guessed = (self.count(task, predictions.len()), rtq.clips);
-            self.trial(guessed, MemberSpec { recipe, index }, (training.set, training.clips))
+            self.trial(guessed, MemberSpec { recipe, index }, None, (training.set, training.clips))
         };
         (0..rtq.trials).map(trial).collect()
     }

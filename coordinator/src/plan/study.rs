@@ -1,8 +1,8 @@
 //! The plan of one ensemble's share of a study.
 
-use tutti_core::{Digest, Draws, Labels, MemberSpec, Strategy, Task};
+use tutti_core::{Digest, Draws, Labels, MemberSpec, Queue, Strategy, Task};
 
-use super::{Planner, RunOutcome};
+use super::{Phase, Planner, RunOutcome};
 use crate::job::{Arm, Retraining};
 
 /// What a finished [`Arm`] measured, beyond its run.
@@ -39,27 +39,33 @@ impl Planner<'_> {
         (ran, ArmOutcome { sweeps, retraining })
     }
 
-    /// Trial n is member n trained again, from the same first weights, so that only the labels differ. With no
-    /// labels added it is that very member.
+    /// Trial n is member n trained again, from the same first weights or from its last, so that only the labels
+    /// differ. With no labels added it is that very member.
     fn retraining(&mut self, arm: &Arm, ran: &RunOutcome, experiment: &Retraining) -> Vec<Retrained> {
         let (training, predictions) = (&ran.ensemble.training, &ran.inputs[experiment.pool].predictions);
         let dataset = arm.run.inputs[experiment.pool].dataset.digest;
         let mut trial = |strategy, clips, index: u32| {
+            let (before, member) =
+                ((training.set, training.clips), MemberSpec { recipe: training.recipe, index });
+            let from = experiment.warm.then(|| self.train(Phase::Training, before, member, None));
+            if clips == 0 {
+                return self.trial(before, member, None, experiment.test);
+            }
             let seed = match strategy {
-                Strategy::Bins => 0,
                 Strategy::Random => {
                     Draws::new(training.recipe.seed).of("random queue").at(index.into()).bits()
                 }
+                _ => 0,
             };
-            let labels = Labels::Answers { strategy, clips, seed };
+            let labels = Labels::Answers(Queue { strategy, clips, seed });
             let task =
                 Task::Label { training: training.set, dataset, predictions: predictions.clone(), labels };
-            let set = if clips == 0 { training.set } else { self.count(task, predictions.len()) };
-            let member = MemberSpec { recipe: training.recipe, index };
-            self.trial((set, training.clips + u64::from(clips)), member, experiment.test)
+            let set = (self.count(task, predictions.len()), training.clips + u64::from(clips));
+            let recipe = if experiment.warm { training.recipe.warm() } else { training.recipe };
+            self.trial(set, MemberSpec { recipe, index }, from, experiment.test)
         };
         let mut points = Vec::new();
-        for strategy in [Strategy::Bins, Strategy::Random] {
+        for &strategy in &experiment.strategies {
             for &labels in [0].iter().chain(&experiment.labels) {
                 let scores = (0..experiment.trials).map(|index| trial(strategy, labels, index)).collect();
                 points.push(Retrained { strategy, labels, scores });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use tutti_core::Recipe;
+use tutti_core::{Recipe, Strategy};
 use tutti_methods::study::Role;
 
 use super::*;
@@ -16,7 +16,8 @@ fn study(members: u32, trials: u32) -> JobSpec {
         |purpose, name: &str| Input::new(purpose, version(name), vec![(digest(&format!("{name} part")), 40)]);
     let [epochs, batch] = [3, 10].map(|count| NonZeroU32::new(count).unwrap());
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
-    let training = Training { dataset: version("train"), set: digest("set"), clips: 100, recipe };
+    let training =
+        Training { dataset: version("train"), set: digest("set"), clips: 100, recipe, parent: None };
     let inputs = vec![
         Input { shifted: Some((digest("few"), 20)), ..input(Purpose::Calibrate, "held") },
         Input { rtq: Some(Rtq { trials, clips: 40 }), audit: Some(0), ..input(Purpose::Estimate, "test") },
@@ -31,6 +32,8 @@ fn study(members: u32, trials: u32) -> JobSpec {
             test: (digest("scored"), 40),
             labels: vec![10, 20],
             trials,
+            strategies: vec![Strategy::Bins, Strategy::Random],
+            warm: false,
         }],
     };
     let work = Work::Study(Study { name: "s".parse().unwrap(), arms: vec![arm] });

@@ -1,5 +1,6 @@
 //! From a request, which names things, to a spec, which pins them. Bad input is refused here, before any work.
 
+mod retrain;
 mod study;
 
 use std::collections::BTreeMap;
@@ -79,12 +80,17 @@ impl Resolver {
             }
         }
         check_trials(request.rtq_trials, 0)?;
-        let (work, precision) = match &request.study {
-            Some(study) => {
+        let (work, precision) = match (&request.study, &request.retrain) {
+            (Some(study), _) => {
                 let (study, precision) = self.study(study, request.rtq_trials).await?;
                 (Work::Study(study), precision)
             }
-            None => {
+            (None, Some(retrain)) => {
+                let retrain = self.retrain(request, retrain).await?;
+                let precision = retrain.after.training().recipe.precision;
+                (Work::Retrain(Box::new(retrain)), precision)
+            }
+            (None, None) => {
                 let (run, precision) = self.run(request).await?;
                 (Work::Run(run), precision)
             }
@@ -151,11 +157,7 @@ impl Resolver {
     /// What to train on and how. The validation set becomes the first input.
     async fn training(&mut self, request: &v1::Training) -> Result<(Training, TrainingSet), Status> {
         let &v1::Training { members, epochs, batch, seed, .. } = request;
-        if !(1..=MAX_MEMBERS).contains(&members) {
-            return Err(Status::invalid_argument(format!(
-                "an ensemble has 1 to {MAX_MEMBERS} members, not {members}"
-            )));
-        }
+        check_members(members)?;
         let precision = v1::Precision::field(self.asked.unwrap_or(self.fastest));
         let mut recipe = Recipe::try_from(v1::Recipe { epochs, batch, seed, precision })?;
 
@@ -182,7 +184,16 @@ impl Resolver {
         {
             recipe = old.recipe;
         }
-        Ok((Training { dataset: version, set: digest, clips: set.examples.len() as u64, recipe }, set))
+        Ok((
+            Training {
+                dataset: version,
+                set: digest,
+                clips: set.examples.len() as u64,
+                recipe,
+                parent: None,
+            },
+            set,
+        ))
     }
 
     /// A new ensemble under an old name is calibrated on the sets that were added to the old one, as they
@@ -217,6 +228,7 @@ impl Resolver {
         rtq_trials: u32,
     ) -> Result<usize, Status> {
         let refused = |error| refusal(&version, error);
+        tutti_dataset::check_rate(dataset, set).map_err(refused)?;
         let mut input = Input::new(purpose, version.clone(), dataset.parts.clone());
         let fresh = || tutti_dataset::trained_on(dataset, set).into_iter().filter(|trained_on| !trained_on);
         match purpose {
@@ -231,7 +243,7 @@ impl Resolver {
                     let error = tutti_methods::Error::AllTrainedOn { dataset: version.name, clips };
                     return Err(Status::invalid_argument(error.to_string()));
                 }
-                input.audit = self.audit(&version.name, dataset, set).map_err(refused)?;
+                input.audit = self.audit(&version.name, dataset, set);
             }
             Purpose::Predict | Purpose::Measure => {}
         }
@@ -243,14 +255,9 @@ impl Resolver {
     }
 
     /// The draw to measure a dataset by, if it has one with answers that speaks of an ensemble trained on `set`.
-    fn audit(
-        &mut self,
-        name: &str,
-        dataset: &Dataset,
-        set: &TrainingSet,
-    ) -> Result<Option<u32>, tutti_dataset::Error> {
+    fn audit(&mut self, name: &str, dataset: &Dataset, set: &TrainingSet) -> Option<u32> {
         if dataset.audits.draws.is_empty() {
-            return Ok(None);
+            return None;
         }
         let population = tutti_dataset::population(dataset, &tutti_dataset::trained_on(dataset, set));
         let Some((index, open)) = tutti_dataset::best_draw(dataset, population) else {
@@ -258,16 +265,19 @@ impl Resolver {
                 "{name}: its audit was drawn from other clips than are estimated now, so it gives no interval; \
                  `tutti audit` draws anew, and keeps the answers for any clip that it draws again"
             ));
-            return Ok(None);
+            return None;
         };
         let draw = &dataset.audits.draws[index];
-        tutti_dataset::audit_classes(dataset, draw, set)?;
+        if let Err(why) = tutti_dataset::audit_classes(dataset, draw, set) {
+            self.resolved.notes.push(format!("{name}: its audit gives this ensemble no interval: {why}"));
+            return None;
+        }
         if open > 0 {
             self.resolved
                 .notes
                 .push(format!("{name}: {open} of its audit's {} clips have no answer yet", draw.clips.len()));
         }
-        Ok((open < draw.clips.len()).then_some(index as u32))
+        (open < draw.clips.len()).then_some(index as u32)
     }
 
     /// Splits a dataset by recording into what is kept and what is held out for `purpose`.
@@ -312,6 +322,12 @@ impl Resolver {
 /// What `name` means, or an error that lists the names that there are.
 pub(crate) fn named<'a, T>(all: &'a BTreeMap<Name, T>, kind: &str, name: &Name) -> Result<&'a T, Status> {
     all.get(name).ok_or_else(|| tutti_proto::unknown(kind, name.as_str(), all.keys().map(Name::as_str)))
+}
+
+fn check_members(members: u32) -> Result<u32, Status> {
+    let refused =
+        || Status::invalid_argument(format!("an ensemble has 1 to {MAX_MEMBERS} members, not {members}"));
+    Some(members).filter(|members| (1..=MAX_MEMBERS).contains(members)).ok_or_else(refused)
 }
 
 fn check_trials(trials: u32, least: u32) -> Result<(), Status> {

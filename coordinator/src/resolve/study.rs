@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tonic::Status;
-use tutti_core::{Name, Precision};
+use tutti_core::{Name, Precision, Strategy};
 use tutti_methods::study::Role;
 use tutti_proto::{parse, v1};
 use tutti_store::{Dataset, TrainingSet};
@@ -106,6 +106,8 @@ impl Resolver {
             test: (self.put(&test).await?, test.examples.len() as u64),
             labels,
             trials: request.trials,
+            strategies: Vec::from_iter(BTreeSet::from_iter(strategies(request))),
+            warm: request.warm,
         })
     }
 }
@@ -133,7 +135,7 @@ pub fn check_study(study: &v1::Study, rtq_trials: u32) -> Result<(), Status> {
     }
     let of_an_ensemble = u64::from(study.members) + study.datasets.len() as u64 * u64::from(rtq_trials);
     let mut networks = of_an_ensemble.saturating_mul(study.ensembles.len() as u64);
-    for v1::Retraining { ensemble, dataset, labels, trials } in &study.retraining {
+    for experiment @ v1::Retraining { ensemble, dataset, labels, trials, .. } in &study.retraining {
         find(study, dataset)?;
         check_trials(*trials, 1)?;
         if !study.ensembles.contains(ensemble) {
@@ -142,12 +144,17 @@ pub fn check_study(study: &v1::Study, rtq_trials: u32) -> Result<(), Status> {
                 study.ensembles
             ));
         }
-        networks = networks.saturating_add(2 * labels.len() as u64 * u64::from(*trials));
+        networks = networks
+            .saturating_add((strategies(experiment).count() * labels.len()) as u64 * u64::from(*trials));
     }
     if networks > MAX_NETWORKS {
         return refuse(format!("the study would train {networks} networks, and the most is {MAX_NETWORKS}"));
     }
     Ok(())
+}
+
+fn strategies(experiment: &v1::Retraining) -> impl Iterator<Item = Strategy> {
+    experiment.strategies().map(Strategy::from).chain([Strategy::Random])
 }
 
 fn find<'a>(study: &'a v1::Study, name: &str) -> Result<&'a v1::StudySet, Status> {

@@ -19,7 +19,13 @@ pub(super) fn spec(name: &str, members: u32) -> JobSpec {
     let version = |name: &str| Version { name: name.into(), digest: Digest::of(name.as_bytes()) };
     let [epochs, batch] = [100, 10].map(|count| NonZeroU32::new(count).unwrap());
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
-    let training = Training { dataset: version(name), set: Digest::of(name.as_bytes()), clips: 100, recipe };
+    let training = Training {
+        dataset: version(name),
+        set: Digest::of(name.as_bytes()),
+        clips: 100,
+        recipe,
+        parent: None,
+    };
     let parts = vec![(Digest::of(b"part 0"), 50), (Digest::of(b"part 1"), 20)];
     let inputs = vec![Input::new(Purpose::Calibrate, version("held"), parts)];
     let run = Run { ensemble: name.parse().unwrap(), members: Members::Train(training, members), inputs };

@@ -1,8 +1,8 @@
 //! What a finished study found.
 
 use tonic::Status;
-use tutti_methods::Estimator;
 use tutti_methods::study::{Finding, Findings, Measured, Retrained, Retraining};
+use tutti_methods::{Estimator, Tally};
 use tutti_store::{Score, Store};
 
 use super::results::{estimates, read_all, rtq};
@@ -26,8 +26,9 @@ pub(super) async fn of(store: &Store, study: &Study, outcome: &Outcome) -> Resul
 async fn datasets(store: &Store, arm: &Arm, ran: &RunOutcome) -> Result<Vec<Measured>, Status> {
     // Sets that the user has added to the ensemble's calibration would give the default more than one set.
     let one_set = &ran.ensemble.calibration[..1];
-    let estimates =
-        estimates(store, (&arm.run, ran), one_set, arm.datasets.iter().map(|set| set.test).collect()).await?;
+    // Each quality is set against an accuracy, so it must be of the same clips.
+    let tests = arm.datasets.iter().map(|set| set.test).collect();
+    let estimates = estimates(store, (&arm.run, ran), one_set, tests, Tally::of_labelled).await?;
     let mut datasets = Vec::new();
     for (set, found) in arm.datasets.iter().zip(estimates.datasets) {
         let truth = found.accuracy.zip(found.vote_accuracy);

@@ -1,10 +1,12 @@
 //! What finished jobs found, as clients are given it.
 
+use std::convert::identity;
+
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use tonic::Status;
 use tutti_core::{Digest, Name};
-use tutti_methods::{Estimates, Evidence};
+use tutti_methods::{Estimates, Evidence, Tally};
 use tutti_proto::{texts, v1};
 use tutti_store::{Audited, Format, Score, Store, TrainingSet};
 
@@ -26,6 +28,11 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
     let (spec, outcome) = found.await??;
     match &spec.work {
         Work::Run(run) => of_run(&service.store, run, &outcome.runs[0]).await,
+        Work::Retrain(retrain) => {
+            let before = of_run(&service.store, &retrain.before, &outcome.runs[0]).await?;
+            let after = of_run(&service.store, &retrain.after, &outcome.runs[1]).await?;
+            Ok(v1::JobResult { before_json: Some(before.estimates_json), ..after })
+        }
         Work::Study(study) => {
             let findings = findings::of(&service.store, study, &outcome).await?;
             let json = serde_json::to_string_pretty(&findings).expect("findings are plain data");
@@ -36,7 +43,8 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
 
 async fn of_run(store: &Store, run: &Run, ran: &RunOutcome) -> Result<v1::JobResult, Status> {
     let estimated = (0..run.inputs.len()).filter(|&input| run.inputs[input].purpose == Purpose::Estimate);
-    let estimates = estimates(store, (run, ran), &ran.ensemble.calibration, estimated.collect()).await?;
+    let estimates =
+        estimates(store, (run, ran), &ran.ensemble.calibration, estimated.collect(), identity).await?;
     let datasets = run.inputs.iter().zip(&ran.inputs).filter_map(|(input, counted)| {
         Some(v1::Predicted {
             votes: counted.votes?.to_string(),
@@ -49,16 +57,19 @@ async fn of_run(store: &Store, run: &Run, ran: &RunOutcome) -> Result<v1::JobRes
         datasets: datasets.collect(),
         estimates_json: serde_json::to_string_pretty(&estimates).expect("estimates are plain data"),
         findings_json: None,
+        before_json: None,
         rtq_trials: run.inputs.iter().find_map(|input| input.rtq).map_or(0, |rtq| rtq.trials),
     })
 }
 
-/// The estimates for some of a run's inputs, which must be ones that it tallied.
+/// The estimates for some of a run's inputs, which must be ones that it tallied. `clips` picks what is
+/// estimated of each.
 pub(super) async fn estimates(
     store: &Store,
     (run, ran): (&Run, &RunOutcome),
     calibration: &[Tallied],
     inputs: Vec<usize>,
+    clips: fn(Tally) -> Tally,
 ) -> Result<Estimates, Status> {
     let calibration = calibration.iter().map(|set| {
         let measured = run
@@ -73,6 +84,8 @@ pub(super) async fn estimates(
     });
     let (calibration, estimated) = (try_join_all(calibration), try_join_all(estimated));
     let (calibration, estimated) = tokio::try_join!(calibration, estimated)?;
+    let estimated =
+        Vec::from_iter(estimated.into_iter().map(|set| Evidence { tally: clips(set.tally), ..set }));
     let set: TrainingSet = store.get(ran.ensemble.training.set).await.map_err(store_status)?;
     tutti_methods::estimate(&set.classes, &calibration, &estimated)
         .map_err(|error| Status::failed_precondition(error.to_string()))
@@ -115,6 +128,13 @@ pub(super) fn ensemble(name: &Name, ensemble: &Ensemble) -> v1::Ensemble {
         recipe: Some(ensemble.training.recipe.into()),
         members: texts(&ensemble.members),
         calibration: ensemble.calibration.iter().map(|set| version(&set.dataset)).collect(),
+        parent: ensemble.training.parent.as_ref().map(|parent| v1::Parent {
+            name: parent.name.clone(),
+            members: texts(&parent.members),
+            warm: parent.warm.is_some(),
+            datasets: parent.datasets.iter().map(version).collect(),
+            labels: parent.labels,
+        }),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use config::{Config, File, FileFormat};
 use serde::Deserialize;
-use tutti_core::Name;
+use tutti_core::{Name, Strategy};
 use tutti_report::Published;
 
 use crate::args::PAPER_TRIALS;
@@ -51,10 +51,18 @@ pub struct Retraining {
     pub labels: Vec<u32>,
     #[serde(default = "paper_trials")]
     pub trials: u32,
+    #[serde(default = "paper_strategies")]
+    pub strategies: Vec<Strategy>,
+    #[serde(default)]
+    pub warm: bool,
 }
 
 fn paper_trials() -> u32 {
     PAPER_TRIALS
+}
+
+fn paper_strategies() -> Vec<Strategy> {
+    vec![Strategy::Bins]
 }
 
 fn paper_labels() -> Vec<u32> {
@@ -84,7 +92,7 @@ mod tests {
         for ensemble in &study.ensembles {
             assert_eq!(Vec::from_iter(study.published[ensemble.as_str()].datasets.keys()), seen);
         }
-        let Retraining { ensemble, dataset, labels, trials } = &study.retraining[0];
+        let Retraining { ensemble, dataset, labels, trials, .. } = &study.retraining[0];
         assert!(study.published[ensemble.as_str()].retraining.contains_key(dataset.as_str()));
         assert_eq!((labels.last(), *trials), (Some(&800), 10));
     }

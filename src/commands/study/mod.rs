@@ -113,6 +113,8 @@ fn study_request(
         dataset: given.dataset.to_string(),
         labels: given.labels.clone(),
         trials: flags.trials.unwrap_or(given.trials),
+        strategies: given.strategies.iter().map(|&strategy| v1::Strategy::from(strategy).into()).collect(),
+        warm: given.warm,
     };
     let count =
         |flag: Option<u32>, filed: Option<NonZeroU32>, set| flag.unwrap_or(filed.unwrap_or(set).get());

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Tensor, Transaction};
 use tutti_core::MemberSpec;
-use tutti_store::{Checkpoint, Member};
+use tutti_store::{Checkpoint, Member, Parameters};
 
 use crate::adadelta::Adadelta;
 use crate::feed::Feed;
@@ -52,8 +52,14 @@ struct Ahead {
 impl Trainer {
     /// A member with its initial weights.
     pub fn new(engine: &Engine, spec: MemberSpec, classes: usize) -> Result<Self, Error> {
+        Self::warm(engine, spec, parameters::initial(&spec.draws().of("weights"), classes))
+    }
+
+    /// A member that starts from `weights`, with an optimizer that remembers nothing.
+    pub fn warm(engine: &Engine, spec: MemberSpec, weights: Parameters) -> Result<Self, Error> {
+        let classes = parameters::classes(&weights);
         let start = Checkpoint {
-            weights: parameters::initial(&spec.draws().of("weights"), classes),
+            weights,
             gradient_squares: parameters::zeros(classes),
             update_squares: parameters::zeros(classes),
             statistics: vec![0.0; STATISTICS_LEN],

@@ -1,8 +1,9 @@
 //! Making a training set from a dataset's clips, with a member's guesses or with a queue's answers.
 
-use tutti_core::{Draws, Labels, Strategy};
+use tutti_core::Labels;
 use tutti_methods::Vote;
 use tutti_proto::v1::outcome::Kind;
+use tutti_store::Votes;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
@@ -10,9 +11,10 @@ use crate::lane::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> Result<(), Failure> {
     let Voted { training, dataset, truth, .. } = voted;
-    let (classes, mut votes) = (training.classes.len(), Vec::new());
+    let classes = training.classes.len();
     let set = match labels {
         Labels::Guesses { member } => {
+            let mut votes = Vec::new();
             let guess = |Heard { index: clip, probabilities, .. }: Heard| {
                 let row = probabilities.chunks_exact(classes).nth(member as usize);
                 votes.extend(row.map(|row| (clip, Vote::of(row, classes))));
@@ -21,20 +23,17 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> 
             let guesses = votes.iter().map(|&(clip, vote)| (clip, vote.class));
             tutti_dataset::with_examples(&training.emptied(), dataset, guesses)
         }
-        Labels::Answers { strategy, clips, seed } => {
-            let offer = |Heard { index: clip, probabilities, .. }: Heard| {
-                votes.extend(truth[clip].map(|_| (clip, Vote::of(probabilities, classes))));
-            };
-            voted.each_clip(lease, offer).await?;
-            let queue = match strategy {
-                Strategy::Bins => tutti_methods::queue(votes.into_iter(), clips as usize),
-                // The order does not depend on the length, so a longer queue starts with a shorter one.
-                Strategy::Random => {
-                    Draws::new(seed).shuffle(&mut votes);
-                    votes.iter().take(clips as usize).map(|&(clip, _)| clip).collect()
+        Labels::Answers(queue) => {
+            let (mut votes, mut pool) = (Votes::default(), Vec::new());
+            let offer = |Heard { index: clip, probabilities, embedding }: Heard| {
+                if let Some(class) = truth[clip] {
+                    votes.add(probabilities, classes, embedding);
+                    pool.push((clip, class));
                 }
             };
-            let answers = queue.into_iter().filter_map(|clip| Some((clip, truth[clip]?)));
+            voted.each_clip(lease, offer).await?;
+            let queue = votes.queue(queue, 0..pool.len(), |at| dataset.clips[pool[at].0].file);
+            let answers = queue.iter().map(|&at| pool[at]);
             tutti_dataset::with_examples(training, dataset, answers)
         }
     };

@@ -53,7 +53,7 @@ pub(crate) async fn run(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Resul
 
 async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
     match task {
-        Task::Train { training, member } => train::run(lease, *training, *member, kept).await,
+        Task::Train { training, member, from } => train::run(lease, *training, *member, *from, kept).await,
         Task::Infer { members, part, precision } => {
             kept.member = None;
             infer::run(lease, members, *part, *precision, &mut kept.ensemble).await

@@ -6,7 +6,7 @@ use tracing::{debug, warn};
 use tutti_core::{Digest, MemberSpec};
 use tutti_nets::{Examples, Trainer};
 use tutti_proto::v1::{self, outcome::Kind};
-use tutti_store::{Checkpoint, Error, Saved};
+use tutti_store::{Checkpoint, Error, Member, Saved};
 
 use super::{Failure, Kept, compute};
 use crate::lane::Held;
@@ -21,6 +21,7 @@ pub(super) async fn run(
     lease: &Held<'_>,
     training: Digest,
     spec: MemberSpec,
+    from: Option<Digest>,
     kept: &mut Kept,
 ) -> Result<(), Failure> {
     let paused = kept.member.take().filter(|paused| Some(paused.checkpoint) == lease.checkpoint);
@@ -29,7 +30,13 @@ pub(super) async fn run(
     let (engine, classes, count) = (lease.lane.engine.clone(), clips.classes(), clips.count() as u64);
     let mut trainer = match (paused, lease.checkpoint) {
         (Some(paused), _) => paused.trainer,
-        (None, None) => compute(move || Trainer::new(&engine, spec, classes)).await?,
+        (None, None) => match from {
+            Some(old) => {
+                let old: Member = lease.lane.worker.store.get(old).await?;
+                compute(move || Trainer::warm(&engine, spec, old.weights)).await?
+            }
+            None => compute(move || Trainer::new(&engine, spec, classes)).await?,
+        },
         (None, Some(digest)) => match lease.lane.worker.store.get::<Saved>(digest).await {
             Err(error @ Error::Damaged { .. }) => {
                 warn!(%error, "cannot go on from this checkpoint");

@@ -2,7 +2,6 @@
 
 use futures::TryStreamExt;
 use tutti_core::Digest;
-use tutti_methods::Vote;
 use tutti_proto::v1::outcome::Kind;
 use tutti_store::{Predictions, Votes};
 
@@ -10,10 +9,10 @@ use super::Failure;
 use crate::lane::Held;
 
 pub(super) async fn run(lease: &Held<'_>, parts: &[Digest]) -> Result<(), Failure> {
-    let (mut parts, mut votes) = (lease.lane.worker.store.get_each::<Predictions>(parts), Vec::new());
+    let (mut parts, mut votes) = (lease.lane.worker.store.get_each::<Predictions>(parts), Votes::default());
     while let Some(part) = parts.try_next().await? {
-        votes.extend(part.clips().map(|probabilities| Vote::of(probabilities, part.classes)));
+        part.embedded_clips().for_each(|(clip, embedding)| votes.add(clip, part.classes, embedding));
         lease.gauge.pulse();
     }
-    lease.deliver(&Votes(votes), Kind::Finished).await.map(drop)
+    lease.deliver(&votes, Kind::Finished).await.map(drop)
 }

@@ -1,7 +1,7 @@
 //! A dataset beside an ensemble's predictions on it.
 
 use futures::TryStreamExt;
-use tutti_core::{Digest, EMBEDDING_LEN};
+use tutti_core::Digest;
 use tutti_store::{Dataset, Predictions, TrainingSet};
 
 use super::Failure;
@@ -47,7 +47,7 @@ impl<'a> Voted<'a> {
             {
                 return Err(Failure::Inconsistent("predictions come from another ensemble"));
             }
-            for (probabilities, embedding) in part.clips().zip(part.embeddings.chunks_exact(EMBEDDING_LEN)) {
+            for (probabilities, embedding) in part.embedded_clips() {
                 if trained_on.get(seen) == Some(&false) {
                     visit(Heard { index: seen, probabilities, embedding });
                 }

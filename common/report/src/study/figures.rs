@@ -3,7 +3,7 @@
 use tutti_methods::Line;
 use tutti_methods::study::{Finding, Fit, Method, Retrained, Retraining, Role, Setting};
 
-use super::{Study, strategy_name};
+use super::Study;
 use crate::axis::Axis;
 use crate::figure::{Figure, Marks, Point, Series, Stroke};
 
@@ -148,7 +148,7 @@ fn errors(
 fn retraining(study: &Study, finding: &Finding, experiment: &Retraining) -> Figure {
     let mut series = Vec::new();
     for (style, curve) in experiment.points.chunk_by(|a, b| a.strategy == b.strategy).enumerate() {
-        let name = strategy_name(curve[0].strategy);
+        let name = curve[0].strategy;
         let own = |it: &Retrained| Point {
             spread: it.standard_error(),
             ..[it.labels.into(), it.accuracy()].into()
@@ -159,7 +159,7 @@ fn retraining(study: &Study, finding: &Finding, experiment: &Retraining) -> Figu
         let (own, published) =
             (curve.iter().map(own).collect(), curve.iter().filter_map(published).collect());
         series.push(Series {
-            name: name.into(),
+            name: name.to_string(),
             style,
             stroke: Stroke::Solid,
             marks: Marks::Filled,

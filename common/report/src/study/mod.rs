@@ -65,13 +65,7 @@ impl Study<'_> {
             _ if point.labels != published.labels => None,
             Strategy::Bins => Some(published.queue),
             Strategy::Random => Some(published.random),
+            Strategy::Confidence | Strategy::Spread => None,
         }
-    }
-}
-
-fn strategy_name(strategy: Strategy) -> &'static str {
-    match strategy {
-        Strategy::Bins => "queue",
-        Strategy::Random => "random",
     }
 }

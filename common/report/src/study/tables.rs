@@ -2,7 +2,7 @@
 
 use tutti_methods::study::{Finding, Role, Setting};
 
-use super::{Published, Study, strategy_name};
+use super::{Published, Study};
 use crate::tables::text;
 
 /// One table, for all the ensembles.
@@ -181,7 +181,7 @@ fn retraining(study: &Study, finding: &Finding) -> Vec<Vec<Cell>> {
         experiment.points.iter().map(move |point| {
             vec![
                 name(&experiment.dataset),
-                name(strategy_name(point.strategy)),
+                name(point.strategy),
                 name(point.labels),
                 name(point.accuracies.len()),
                 percent(point.accuracy()),

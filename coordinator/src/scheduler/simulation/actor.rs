@@ -155,7 +155,8 @@ impl Actor {
                 let step = lease.checkpoint.map_or(0, |saved| saved.step);
                 let damaged = lease.checkpoint.is_some_and(|saved| objects.get(&saved.digest) != Some(&true));
                 let (yielding, hung, reports, ended) = Default::default();
-                let mut run = Run { lease, step, saved: step, pulse: 0, yielding, hung, reports, ended };
+                let mut run =
+                    Run { lease: *lease, step, saved: step, pulse: 0, yielding, hung, reports, ended };
                 if damaged {
                     run.end(Outcome::DamagedCheckpoint);
                 }

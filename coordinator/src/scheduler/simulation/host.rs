@@ -29,7 +29,7 @@ pub enum Request {
 
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Grant(Option<Lease>),
+    Grant(Option<Box<Lease>>),
     Ruling(Verdict),
     Done,
     /// The object must be stored again.
@@ -141,7 +141,7 @@ impl Host {
         let reply = self.step(|scheduler| match call.request.clone() {
             Request::Acquire(worker) => {
                 scheduler.on_acquire(&worker, now);
-                Reply::Grant(scheduler.lease_of(&worker.id))
+                Reply::Grant(scheduler.lease_of(&worker.id).map(Box::new))
             }
             Request::Heartbeat(worker, lease, beat) => {
                 Reply::Ruling(scheduler.on_heartbeat(&worker, lease, beat, now))
