@@ -6,7 +6,7 @@ mod shift;
 mod spectrogram;
 mod synth;
 
-pub use decode::{DecodeError, Decoder, Flaw};
+pub use decode::{DecodeError, Decoder, Flaw, hdf5_labels, stated_seconds};
 pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
 pub use synth::{Shift, synthesise, wav, wav_at};

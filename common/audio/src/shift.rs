@@ -78,8 +78,10 @@ impl SyntheticShift {
             }
             Change::Gain { decibels } => clip.iter_mut().for_each(|sample| *sample *= ratio(decibels)),
             Change::Speed { percent } => {
+                let mut resampler = Resampler::new(SAMPLE_RATE * percent / 100, SAMPLE_RATE);
                 let mut played = Vec::new();
-                Resampler::new(SAMPLE_RATE * percent / 100).finish(&clip, &mut played);
+                resampler.input.append(&mut clip);
+                resampler.finish(0, &mut played);
                 played.truncate(CLIP_SAMPLES);
                 return played;
             }

@@ -11,7 +11,7 @@ use std::{fs, mem, thread};
 
 use futures::StreamExt;
 use tutti_audio::{DecodeError, Decoder};
-use tutti_core::{CLIP_SAMPLES, Digest};
+use tutti_core::{CLIP_SAMPLES, Digest, Rate};
 use tutti_store::{File, Piece, Recording, Shard, Span, Store};
 
 use crate::source::Entry;
@@ -146,7 +146,8 @@ impl Reading {
         known: &HashSet<Digest>,
     ) -> Result<Self, DecodeError> {
         let bytes = blake3::Hasher::new().update_reader(fs::File::open(location)?)?.finalize().into();
-        let decoder = (!known.contains(&bytes)).then(|| Decoder::open(location)).transpose()?;
+        let decoder =
+            (!known.contains(&bytes)).then(|| Decoder::open(location, Rate::default())).transpose()?;
         let nothing = Digest::of(&[]);
         let recording = Recording { digest: nothing, samples: 0, pieces: Vec::new() };
         let file =

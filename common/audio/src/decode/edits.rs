@@ -29,18 +29,20 @@ pub(super) fn played(
         }
         _ => return Err(DecodeError::Unsupported("an MP4 track that was edited into several pieces")),
     };
-    let (start, len) = if start == 0 { gapless_tag(reader).unwrap_or((start, len)) } else { (start, len) };
+    let tagged = gapless_tag(reader).filter(|_| start == 0);
+    // HE-AAC's tag counts at the track's time scale, which may be half its rate.
+    let [start, len] = tagged.map_or([start, len], |ticks| ticks.map(|ticks| samples_in(ticks, track, rate)));
     // A file that was written as a stream gives no length.
     Ok(start..if len == 0 { u64::MAX } else { start.saturating_add(len) })
 }
 
 /// The first sample and the length, from hexadecimal fields: reserved, delay, padding, length.
-fn gapless_tag(reader: &mut dyn FormatReader) -> Option<(u64, u64)> {
+fn gapless_tag(reader: &mut dyn FormatReader) -> Option<[u64; 2]> {
     let mut metadata = reader.metadata();
     let tag = metadata.skip_to_latest()?.media.tags.iter().find(|tag| tag.raw.key.ends_with("iTunSMPB"))?;
     let value = tag.raw.value.to_string();
     let field = |index| u64::from_str_radix(value.split_whitespace().nth(index)?, 16).ok();
-    Some((field(1)?, field(3)?))
+    Some([field(1)?, field(3)?])
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,52 @@
+//! Files that are cut short, damaged or empty.
+
+use crate::*;
+
+#[test]
+fn truncated_file_keeps_what_is_there_and_says_so() {
+    let samples: Vec<i16> = (0..16_000).collect();
+    assert!(
+        decode(&wav(&samples)[..44 + 12_001]).unwrap() == (samples[..6000].to_vec(), vec![Flaw::CutShort])
+    );
+    for name in ["sweep.flac", "sweep.mp3"] {
+        let bytes = fixture(name);
+        let (samples, flaws) = decode(&bytes[..bytes.len() * 2 / 3]).unwrap();
+        assert_eq!(flaws, [Flaw::CutShort], "{name}");
+        assert!(fidelity(&samples, 300..3500) > 25.0, "{name}");
+    }
+}
+
+#[test]
+fn audio_after_a_damaged_frame_keeps_its_time() {
+    let mut bytes = fixture("sweep.flac");
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 0xFF;
+    let (samples, flaws) = decode(&bytes).unwrap();
+    assert_eq!((samples.len(), flaws), (8000, vec![Flaw::Gaps]));
+    assert!(fidelity(&samples, 6000..7700) > 40.0);
+}
+
+#[test]
+fn wild_samples_are_tamed_when_few_and_refused_when_many() {
+    let mut samples = [0.25; 100];
+    samples[..5].copy_from_slice(&[f32::NAN, f32::INFINITY, 1.5, -900.0, 0.5]);
+    let (found, flaws) = decode(&float_wav(16_000, &samples)).unwrap();
+    assert_eq!(
+        (&found[..6], flaws),
+        (&[0, 0, i16::MAX, i16::MIN, 16_384, 8192][..], vec![Flaw::WildSamples])
+    );
+    assert!(matches!(decode(&float_wav(16_000, &[12_000.0; 100])), Err(DecodeError::Damaged(_))));
+    assert_eq!(decode(&float_wav(16_000, &[0.0; 100])).unwrap(), (vec![0; 100], vec![]));
+}
+
+#[test]
+fn file_that_gives_no_audio_says_why() {
+    assert!(matches!(decode(b""), Err(DecodeError::Empty)));
+    assert!(matches!(decode(&wav(&[])), Err(DecodeError::Empty)));
+    assert!(matches!(decode(&float_wav(192_000, &[0.1])), Err(DecodeError::Empty)));
+    assert!(matches!(decode(b"<html>Not found</html>"), Err(DecodeError::NotAudio)));
+    assert!(matches!(decode(&fixture("sweep.aiff")[..5000]), Err(DecodeError::Damaged(_))));
+    assert!(matches!(decode(&wav(&[7; 9])[..30]), Err(DecodeError::Damaged("its WAV header is incomplete"))));
+    let m4a = fixture("sweep.m4a");
+    assert!(matches!(decode(&m4a[..position(&m4a, b"moov") - 4]), Err(DecodeError::Damaged(_))));
+}
