@@ -1,6 +1,5 @@
 //! From a track's packets to mono floats, through whichever library decodes them.
 
-use nanomp3_core::MAX_SAMPLES_PER_FRAME;
 use opus_pure::OpusMSDecoder;
 use rusty_aac::{AacDecoder, AudioSpecificConfig};
 use symphonia::core::codecs::audio::well_known::{
@@ -11,6 +10,7 @@ use symphonia::core::errors::Error;
 use symphonia::core::packet::Packet;
 
 use super::mix::{Mixer, mix_pcm, mix_turns};
+use super::mp3::Mp3;
 use super::{DecodeError, MAX_CHANNELS, PADDED};
 
 const OPUS_RATE: u32 = 48_000;
@@ -24,8 +24,7 @@ pub(super) enum Codec {
         rate: u32,
         stereo: bool,
     },
-    /// nanomp3 takes two thirds of the time that Symphonia does.
-    Mp3(Box<nanomp3_core::Decoder>, Box<[f32; MAX_SAMPLES_PER_FRAME]>),
+    Mp3(Box<Mp3>),
     /// Symphonia has no HE-AAC, and drops its upper half unasked where no header announces it.
     Aac(Box<AacDecoder>),
     Opus(Opus),
@@ -54,7 +53,7 @@ impl Codec {
             CODEC_ID_PCM_S16LE if interleaved == 1 && matches!(channels, 1 | 2) => {
                 Self::Pcm16 { rate, stereo: channels == 2 }
             }
-            CODEC_ID_MP3 => Self::Mp3(Box::new(nanomp3_core::Decoder::new()), Box::new([0.0; _])),
+            CODEC_ID_MP3 => Self::Mp3(Box::new(Mp3::new())),
             CODEC_ID_OPUS => Self::Opus(Opus::new(params.extra_data.as_deref().unwrap_or_default())?),
             CODEC_ID_AAC => Self::Aac(Box::new(match &params.extra_data {
                 Some(config) => AacDecoder::with_config_bytes(config).map_err(|error| match error {
@@ -83,7 +82,7 @@ impl Codec {
             Self::Symphonia(decoder, _) => {
                 Some(decoder.last_decoded().spec().rate()).filter(|&rate| rate > 0)
             }
-            Self::Pcm16 { .. } | Self::Mp3(..) => None,
+            Self::Pcm16 { .. } | Self::Mp3(_) => None,
             Self::Aac(decoder) => decoder.output_sample_rate(),
             Self::Opus(_) => Some(OPUS_RATE),
         }
@@ -112,15 +111,7 @@ impl Codec {
                 Err(Error::DecodeError(_) | Error::IoError(_)) => Decoded::Damaged,
                 Err(error) => return Err(error.into()),
             },
-            // A packet is exactly one frame, which nanomp3 accepts without seeing the next.
-            Self::Mp3(decoder, samples) => match decoder.decode(&packet.data, &mut **samples).1 {
-                Ok(info) => {
-                    let channels = usize::from(info.channels.num());
-                    sound(info.sample_rate, &samples[..info.samples_produced * channels], channels)
-                }
-                Err(nanomp3_core::DecodeError::ReservoirUnavailable(_)) => Decoded::Orphan,
-                Err(_) => Decoded::Damaged,
-            },
+            Self::Mp3(decoder) => decoder.decode(&packet.data, out),
             Self::Aac(decoder) => match decoder.decode(&packet.data, None) {
                 Ok(audio) if audio.channels > 0 => {
                     sound(audio.sample_rate, &audio.samples, audio.channels.into())

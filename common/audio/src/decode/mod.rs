@@ -4,6 +4,7 @@ mod codec;
 mod edits;
 mod hdf5;
 mod mix;
+mod mp3;
 mod source;
 mod track;
 

@@ -27,6 +27,18 @@ fn audio_after_a_damaged_frame_keeps_its_time() {
 }
 
 #[test]
+fn mp3_after_a_damaged_frame_keeps_its_time() {
+    let mut bytes = fixture("headless.mp3");
+    let (whole, _) = decode(&bytes).unwrap();
+    // In a frame among the noise, a switch of windows to the one kind that may not be switched to.
+    let side = 1000 + position(&bytes[1000..], &[0xFF, 0xF3]) + 4;
+    bytes[side + 5..side + 7].copy_from_slice(&[0x01, 0x00]);
+    let (samples, flaws) = decode(&bytes).unwrap();
+    assert_eq!((samples.len(), flaws), (whole.len(), vec![Flaw::Gaps]));
+    assert!(samples != whole && samples[8000..] == whole[8000..] && whole[8000..].iter().any(|&x| x > 1000));
+}
+
+#[test]
 fn wild_samples_are_tamed_when_few_and_refused_when_many() {
     let mut samples = [0.25; 100];
     samples[..5].copy_from_slice(&[f32::NAN, f32::INFINITY, 1.5, -900.0, 0.5]);
