@@ -120,6 +120,11 @@ pub enum Command {
     Coordinator(Serve),
     /// Work for a coordinator, on every GPU here or else on the CPU
     Worker,
+    /// Print the script that completes Tutti's commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -393,6 +398,9 @@ pub struct Serve {
     /// Its key, in PEM
     #[arg(long, value_name = "FILE")]
     pub key: Option<String>,
+    /// A command to run once a worker has joined. When it ends, so do the coordinator and the workers
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 /// Settings that any command takes. Each can also be set in `tutti.toml`, or as a `TUTTI_*` variable.

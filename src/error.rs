@@ -21,7 +21,10 @@ pub enum Error {
     /// An estimate is under `--fail-below`.
     #[error("{0}")]
     Below(String),
-    /// A worker was told to stop, and handed back its leases.
+    /// The coordinator's batch run has ended, which for a worker is no error.
+    #[error("{0}")]
+    Dismissed(String),
+    /// A worker or a batch run was told to stop, and can go on elsewhere.
     #[error("drained")]
     Drained,
 }
@@ -42,7 +45,7 @@ impl Error {
     pub fn exit_code(&self) -> i32 {
         match self {
             Self::Mistake(_) => 2,
-            Self::Failure(_) => 1,
+            Self::Failure(_) | Self::Dismissed(_) => 1,
             Self::Below(_) => 3,
             Self::Drained => 75,
         }
@@ -60,6 +63,9 @@ impl Error {
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         use Code::{FailedPrecondition, InvalidArgument, NotFound, PermissionDenied, Unauthenticated};
+        if tutti_proto::is_dismissal(&status) {
+            return Self::Dismissed(status.message().into());
+        }
         let refused = [InvalidArgument, NotFound, FailedPrecondition, Unauthenticated, PermissionDenied];
         Self::either(refused.contains(&status.code()), tutti_proto::explain(&status))
     }

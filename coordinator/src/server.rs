@@ -8,12 +8,13 @@ use std::time::Duration;
 use futures::FutureExt;
 use object_store::PutMode;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tonic::service::InterceptorLayer;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Server, ServerTlsConfig};
-use tutti_proto::{Join, v1};
+use tutti_proto::{Join, dismissal, v1};
 use tutti_store::{Backend, Store};
 
 use crate::collect::Collector;
@@ -25,6 +26,8 @@ use crate::{Error, Identity};
 
 /// How long a coordinator that is stopping waits for its store.
 const LAST_WRITE: Duration = Duration::from_secs(5);
+/// Every worker that is alive makes a call within a term.
+const LAST_CALLS: Duration = crate::scheduler::TERM;
 /// How long a caller may leave a ping unanswered. On a slow link a ping queues behind relayed data.
 const CALLER_SILENCE: Duration = Duration::from_secs(20);
 
@@ -119,7 +122,10 @@ impl Replayed {
             greeting,
             numerics,
         };
+        let (dismissed, is_dismissed) = watch::channel(false);
+        let dismiss = move |request| if *is_dismissed.borrow() { Err(dismissal()) } else { Ok(request) };
         let serving = (server.layer(InterceptorLayer::new(Door(identity.token.clone()))))
+            .layer(InterceptorLayer::new(dismiss))
             .http2_keepalive_interval(Some(CALLER_SILENCE / 4))
             .http2_keepalive_timeout(Some(CALLER_SILENCE))
             .add_routes(service.routes())
@@ -145,7 +151,7 @@ impl Replayed {
         }
         let Identity { token, fingerprint, .. } = identity;
         let join = Join { address: claim.local_address, token, fingerprint };
-        Ok(Coordinator { join, address: claim.address, shell, collector, duties })
+        Ok(Coordinator { join, address: claim.address, shell, collector, duties, dismissed })
     }
 }
 
@@ -156,6 +162,7 @@ pub struct Coordinator {
     shell: Arc<Shell>,
     collector: Arc<Collector>,
     duties: JoinSet<Result<(), Error>>,
+    dismissed: watch::Sender<bool>,
 }
 
 impl Coordinator {
@@ -190,6 +197,12 @@ impl Coordinator {
             Some(Err(crash)) => std::panic::resume_unwind(crash.into_panic()),
             None => Ok(()),
         }
+    }
+
+    /// Tells the workers that there will be no more work, so that they end.
+    pub async fn dismiss(&self) {
+        self.dismissed.send_replace(true);
+        tokio::time::sleep(LAST_CALLS).await;
     }
 
     /// Stops, leaving word in the journal so that the next command need not look for it.

@@ -119,6 +119,21 @@ pub fn is_transient(status: &Status) -> bool {
     matches!(status.code(), Unavailable | Unknown | Cancelled | Internal | DeadlineExceeded)
 }
 
+/// The metadata that marks a [`dismissal`].
+const DISMISSED: &str = "tutti-dismissed";
+
+/// The answer to every call once a batch run has ended.
+pub fn dismissal() -> Status {
+    let mut status = Status::failed_precondition("the coordinator's batch run has ended");
+    status.metadata_mut().insert(DISMISSED, 1.into());
+    status
+}
+
+/// Whether it is a [`dismissal`].
+pub fn is_dismissal(status: &Status) -> bool {
+    status.metadata().contains_key(DISMISSED)
+}
+
 /// What went wrong, in the words of its root cause.
 pub fn explain(status: &Status) -> String {
     let causes = std::iter::successors(std::error::Error::source(status), |error| error.source());

@@ -4,8 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use tutti_core::{Digest, ParseError};
 
 /// All that is needed to reach a coordinator and trust it.
@@ -36,8 +34,9 @@ impl FromStr for Join {
             let (token, rest) = text.trim().strip_prefix("tutti://")?.split_once('@')?;
             let (address, fingerprint) = rest.split_once('/')?;
             address.parse::<tonic::codegen::http::uri::Authority>().ok()?.port()?;
-            let whole = URL_SAFE_NO_PAD.decode(fingerprint).ok()?.len() == SHA256.output_len();
-            let (token, fingerprint) = (token.parse().ok()?, Fingerprint(fingerprint.into()));
+            let whole = fingerprint.len() == 2 * SHA256.output_len()
+                && fingerprint.bytes().all(|digit| digit.is_ascii_hexdigit());
+            let (token, fingerprint) = (token.parse().ok()?, Fingerprint(fingerprint.to_ascii_lowercase()));
             whole.then(|| Self { address: address.into(), token, fingerprint })
         };
         parse().ok_or_else(|| ParseError::new("join", "a whole tutti://TOKEN@HOST:PORT/FINGERPRINT"))
@@ -56,9 +55,9 @@ pub struct Token(String);
 impl Token {
     /// A new one, from the operating system's generator.
     pub fn random() -> Self {
-        let mut bytes = [0; 24];
+        let mut bytes = [0; 16];
         aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random generator");
-        Self(URL_SAFE_NO_PAD.encode(bytes))
+        Self(hex(&bytes))
     }
 
     /// The secret itself.
@@ -95,15 +94,19 @@ impl fmt::Debug for Token {
     }
 }
 
-/// The SHA-256 of a certificate's DER bytes, in URL-safe base64 without padding.
+/// The SHA-256 of a certificate's DER bytes, in hex.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fingerprint(pub String);
 
 impl Fingerprint {
     /// The fingerprint of `certificate`.
     pub fn of(certificate: &[u8]) -> Self {
-        Self(URL_SAFE_NO_PAD.encode(digest(&SHA256, certificate)))
+        Self(hex(digest(&SHA256, certificate).as_ref()))
     }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ mod join;
 mod pin;
 mod relay;
 
-pub use connection::{Connection, Transport, explain, is_transient};
+pub use connection::{Connection, Transport, dismissal, explain, is_dismissal, is_transient};
 pub use convert::{Malformed, digests, parse, required, texts, unknown};
 pub use join::{Fingerprint, Join, Token, host_name};
 pub use relay::{chunks, gather};

@@ -1,5 +1,6 @@
 //! `tutti coordinator` and `tutti worker`.
 
+use std::convert::Infallible;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -7,10 +8,11 @@ use std::time::Duration;
 use tracing::{info, warn};
 use tutti_coordinator::{Coordinator, Replayed, Role};
 use tutti_core::settings::Settings;
-use tutti_proto::Connection;
+use tutti_proto::{Connection, v1};
 use tutti_store::Store;
 use tutti_worker::{Device, DiskCache, Worker};
 
+use super::batch::Batch;
 use crate::admin::Admin;
 use crate::error::{Error, Result};
 use crate::link::greet;
@@ -18,7 +20,8 @@ use crate::print;
 use crate::signals::stop_asked;
 use crate::wiring::{self, Home, Working};
 
-pub async fn coordinator(settings: &Settings) -> Result<()> {
+pub async fn coordinator(settings: &Settings, command: &[String]) -> Result<()> {
+    let batch = Batch::parse(command)?;
     let admin = Admin::start(settings).await?;
     let home = Home::open(settings)?;
     let identity = match (&settings.certificate, &settings.key) {
@@ -33,13 +36,30 @@ pub async fn coordinator(settings: &Settings) -> Result<()> {
     info!(store = options.store, address = coordinator.join().address, "serving");
     hand_out_join_string(settings, &coordinator)?;
     admin.ready(coordinator.metrics()).await;
-    tokio::select! {
+    let (join, if_stopped) = (coordinator.local_join().clone(), batch.as_ref().map(|_| Error::Drained));
+    let command = async {
+        match batch {
+            Some(batch) => batch.run(&join, patience(settings)).await,
+            None => std::future::pending().await,
+        }
+    };
+    let ended = tokio::select! {
         stopped = coordinator.stopped() => return Ok(stopped?),
-        () = stop => {}
-    }
-    info!("stopping; jobs go on when a coordinator is next started on this store");
+        () = stop => {
+            info!("stopping; jobs go on when a coordinator is next started on this store");
+            if_stopped.map_or(Ok(()), Err)
+        }
+        ended = command => {
+            coordinator.dismiss().await;
+            ended
+        }
+    };
     coordinator.resign().await;
-    Ok(())
+    ended
+}
+
+fn patience(settings: &Settings) -> Option<Duration> {
+    settings.patience_seconds.map(|seconds| Duration::from_secs(seconds.get().into()))
 }
 
 /// The join string is a secret, so it never goes where a log collector could read it.
@@ -69,6 +89,26 @@ fn write_private(file: &Path, text: &str) -> std::io::Result<()> {
 }
 
 pub async fn worker(settings: &Settings) -> Result<()> {
+    let Err(end) = work(settings).await;
+    match end {
+        Error::Dismissed(why) => {
+            info!("{why}");
+            Ok(())
+        }
+        error => Err(error),
+    }
+}
+
+/// Greets the coordinator, however long that takes. With a patience, to outlast it is a fault of the set-up, which
+/// starting again would not mend.
+async fn await_coordinator(connection: &Connection, settings: &Settings) -> Result<v1::Greeting> {
+    match greet(connection, patience(settings).unwrap_or(Duration::MAX)).await {
+        Err(Error::Failure(trouble)) => Err(Error::Mistake(trouble)),
+        greeted => Ok(greeted?.0),
+    }
+}
+
+async fn work(settings: &Settings) -> Result<Infallible> {
     let mut stop = std::pin::pin!(stop_asked());
     let admin = Admin::start(settings).await?;
     let join = wiring::join(settings)?;
@@ -80,8 +120,8 @@ pub async fn worker(settings: &Settings) -> Result<()> {
         checked = tokio::task::spawn_blocking(move || Device::open_checked(choice)) => checked.map_err(Error::failure)??,
         () = &mut stop => return Err(Error::Drained),
     };
-    let (greeting, _) = tokio::select! {
-        greeted = greet(&connection, Duration::MAX) => greeted?,
+    let greeting = tokio::select! {
+        greeted = await_coordinator(&connection, settings) => greeted?,
         () = &mut stop => return Err(Error::Drained),
     };
     for device in &devices {
@@ -100,7 +140,7 @@ pub async fn worker(settings: &Settings) -> Result<()> {
     let checkpoint_every = Duration::from_secs(settings.checkpoint_seconds.into());
     let scratch = wiring::scratch_folder(settings);
     let mut working = Working::start(Worker {
-        connection,
+        connection: connection.clone(),
         store,
         cached,
         scratch,
@@ -108,8 +148,16 @@ pub async fn worker(settings: &Settings) -> Result<()> {
         embedded: false,
         checkpoint_every,
     });
+    let deserted = async {
+        while let Some(patience) = patience(settings) {
+            tokio::time::sleep(patience / 10).await;
+            await_coordinator(&connection, settings).await?;
+        }
+        std::future::pending().await
+    };
     tokio::select! {
         error = working.failed() => return Err(error),
+        ended = deserted => return ended,
         () = stop => {}
     }
     info!("checkpointing, and handing back leases");

@@ -1,6 +1,7 @@
 //! One module for each family of commands.
 
 mod audit;
+mod batch;
 pub mod bench;
 mod cluster;
 mod dataset;
@@ -18,6 +19,7 @@ mod work;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use clap::CommandFactory;
 use tutti_core::settings::{LogFormat, Settings};
 use tutti_core::telemetry;
 
@@ -28,35 +30,15 @@ use crate::session::{Need, Session};
 use crate::signals::stop_asked;
 
 pub async fn run(cli: Cli) -> Result<()> {
-    let variables = std::env::vars_os()
-        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
-    let settings = Settings::load(Path::new("tutti.toml"), variables.collect(), &cli.flags())?;
+    if let Command::Completions { shell } = cli.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "tutti", &mut script);
+        return print::to_stdout(&script);
+    }
+    let settings = settings(&cli)?;
     telemetry::init(&settings, print::to_stderr)?;
     LOGS_ARE_JSON.store(settings.log_format == LogFormat::Json, Ordering::Relaxed);
-
-    let need = match &cli.command {
-        Command::Coordinator(_) => return cluster::coordinator(&settings).await,
-        Command::Worker => return cluster::worker(&settings).await,
-        Command::Estimate(arguments) if !arguments.predictions.is_empty() => {
-            let found = predictions::estimate(&arguments.predictions, &arguments.calibration)?;
-            return estimates::show_foreign(&settings, &found)
-                .and_then(|()| estimates::check(&found, arguments.fail_below));
-        }
-        Command::Doctor => return doctor::doctor(&settings).await,
-        Command::Bench(arguments) => return bench::bench(&settings, *arguments).await,
-        Command::Status { .. }
-        | Command::Dataset(
-            DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
-        )
-        | Command::Ensemble(
-            EnsembleCommand::List | EnsembleCommand::Show { .. } | EnsembleCommand::Export { .. },
-        ) => Need::Read,
-        Command::Gc
-        | Command::Dataset(_)
-        | Command::Ensemble(_)
-        | Command::Job(JobCommand::Cancel { .. }) => Need::Write,
-        _ => Need::Compute,
-    };
+    let Some(need) = need(&cli.command) else { return perform_alone(&settings, cli.command).await };
     let mut session = Session::open(settings, need).await?;
     let ended = tokio::select! {
         biased;
@@ -69,6 +51,51 @@ pub async fn run(cli: Cli) -> Result<()> {
     };
     session.close().await;
     ended.unwrap_or_else(|| Err(Error::failure(interrupted)))
+}
+
+fn settings(cli: &Cli) -> Result<Settings> {
+    let variables = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    Ok(Settings::load(Path::new("tutti.toml"), variables.collect(), &cli.flags())?)
+}
+
+/// What a command needs of a coordinator, unless it has no session with one.
+fn need(command: &Command) -> Option<Need> {
+    Some(match command {
+        Command::Coordinator(_)
+        | Command::Worker
+        | Command::Doctor
+        | Command::Bench(_)
+        | Command::Completions { .. } => return None,
+        Command::Estimate(arguments) if !arguments.predictions.is_empty() => return None,
+        Command::Status { .. }
+        | Command::Dataset(
+            DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
+        )
+        | Command::Ensemble(
+            EnsembleCommand::List | EnsembleCommand::Show { .. } | EnsembleCommand::Export { .. },
+        ) => Need::Read,
+        Command::Gc
+        | Command::Dataset(_)
+        | Command::Ensemble(_)
+        | Command::Job(JobCommand::Cancel { .. }) => Need::Write,
+        _ => Need::Compute,
+    })
+}
+
+async fn perform_alone(settings: &Settings, command: Command) -> Result<()> {
+    match command {
+        Command::Coordinator(serve) => cluster::coordinator(settings, &serve.command).await,
+        Command::Worker => cluster::worker(settings).await,
+        Command::Estimate(arguments) => {
+            let found = predictions::estimate(&arguments.predictions, &arguments.calibration)?;
+            estimates::show_foreign(settings, &found)?;
+            estimates::check(&found, arguments.fail_below)
+        }
+        Command::Doctor => doctor::doctor(settings).await,
+        Command::Bench(arguments) => bench::bench(settings, arguments).await,
+        _ => unreachable!("the rest have a session"),
+    }
 }
 
 async fn perform(session: &mut Session, command: Command) -> Result<()> {
@@ -98,7 +125,11 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Job(command) => work::job(session, command).await,
         Command::Status { job } => status::status(session, job).await,
         Command::Gc => status::gc(session).await,
-        Command::Coordinator(_) | Command::Worker | Command::Doctor | Command::Bench(_) => {
+        Command::Coordinator(_)
+        | Command::Worker
+        | Command::Doctor
+        | Command::Bench(_)
+        | Command::Completions { .. } => {
             unreachable!("these have no session")
         }
     }

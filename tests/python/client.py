@@ -4,7 +4,6 @@ Usage: TUTTI_JOIN=... client.py TRAIN VALIDATION ESTIMATE, each a stored dataset
 The `tutti.v1` modules are generated from proto/: see docs/clusters.md.
 """
 
-import base64
 import hashlib
 import os
 import ssl
@@ -24,8 +23,8 @@ def connect(join: str) -> grpc.Channel:
 
     # grpcio cannot pin a fingerprint. It can trust one certificate and no other.
     certificate = ssl.get_server_certificate((url.hostname, url.port), timeout=10)
-    digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate)).digest()
-    if base64.urlsafe_b64encode(digest).decode().rstrip("=") != url.path[1:]:
+    digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate)).hexdigest()
+    if digest != url.path[1:]:
         sys.exit(f"the certificate of {address} does not have the fingerprint given")
     credentials = grpc.composite_channel_credentials(
         grpc.ssl_channel_credentials(certificate.encode()),

@@ -39,6 +39,7 @@ pub struct Settings {
 
     pub listen: SocketAddr,
     pub advertise: Option<String>,
+    pub patience_seconds: Option<NonZeroU32>,
     pub admin_listen: Option<SocketAddr>,
     pub secrets: Option<PathBuf>,
     pub certificate: Option<PathBuf>,
@@ -71,6 +72,7 @@ impl Default for Settings {
             cache_gigabytes: 10,
             listen: (Ipv4Addr::UNSPECIFIED, 7171).into(),
             advertise: None,
+            patience_seconds: None,
             admin_listen: None,
             secrets: None,
             certificate: None,

@@ -2,6 +2,7 @@
 //!
 //! `.ci/services` sets the variables that turn on the tests which need MinIO, mounts or Python.
 
+mod batch;
 mod buckets;
 mod devices;
 mod faults;

@@ -13,7 +13,7 @@ use tutti_proto::Join;
 
 pub use self::link::Link;
 pub use self::storage::{Kind, Storage};
-pub use self::trial::{RUN, STEPS, Trial};
+pub use self::trial::{RUN, STEPS, Trial, assert_undisturbed};
 use crate::support::{Lab, Process, eventually};
 
 pub struct Cluster {

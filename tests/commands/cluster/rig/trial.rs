@@ -37,11 +37,15 @@ fn results(lab: &Lab, ensemble: &Value) -> [String; 3] {
     [ensemble["members"].to_string(), lab.read("results/estimates.json"), predictions]
 }
 
+pub fn assert_undisturbed(lab: &Lab, ensemble: &Value) {
+    assert_eq!(results(lab, ensemble), *UNDISTURBED);
+}
+
 impl Cluster {
     /// Waits for the results of [`RUN`], which must be those of an undisturbed run, byte for byte.
     pub fn assert_undisturbed_results(&self) {
         self.start(RUN).succeed();
-        assert_eq!(results(&self.lab, &self.json("ensemble show train")), *UNDISTURBED);
+        assert_undisturbed(&self.lab, &self.json("ensemble show train"));
     }
 }
 
