@@ -22,9 +22,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measure import CLIP_SAMPLES, measure, settings, write_noise
-
-CLASSES = 10
+from measure import CLASSES, CLIP_SAMPLES, measure, noise_set, settings, write_noise
 
 
 @dataclass
@@ -121,12 +119,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, required=True, help="in each file")
     parser.add_argument("--rounds", type=int, default=3, help="for each command that can be repeated")
     arguments = parser.parse_args()
-    source = arguments.folder.resolve() / f"{arguments.files}x{arguments.seconds:g}"
-    if not source.exists():
-        draft = source.with_name(f"{source.name}-draft")
-        for number in range(arguments.files):
-            write_noise(draft / f"class{number % CLASSES}" / f"{number}.wav", round(arguments.seconds * 16_000))
-        draft.rename(source)
+    source = noise_set(arguments.folder, arguments.files, arguments.seconds)
     with tempfile.TemporaryDirectory(dir=source.parent) as folder:
         Bench(arguments.build.resolve(), Path(folder), source, arguments.rounds).run()
 

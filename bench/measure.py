@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CLIP_SAMPLES = 32_000
+CLASSES = 10
 
 
 @dataclass
@@ -45,3 +46,14 @@ def write_noise(path: Path, samples: int) -> None:
         file.setparams((1, 2, 16_000, samples, "NONE", ""))
         for first in range(0, samples, 1 << 20):
             file.writeframesraw(noise.randbytes(2 * min(1 << 20, samples - first)))
+
+
+def noise_set(folder: Path, files: int, seconds: float) -> Path:
+    """A source of noise in class subfolders, which is written under `folder` unless it is there."""
+    source = folder.resolve() / f"{files}x{seconds:g}"
+    if not source.exists():
+        draft = source.with_name(f"{source.name}-draft")
+        for number in range(files):
+            write_noise(draft / f"class{number % CLASSES}" / f"{number}.wav", round(seconds * 16_000))
+        draft.rename(source)
+    return source

@@ -7,9 +7,9 @@ use clap::{Args, Parser, Subcommand};
 use tutti_coordinator::job::MAX_MEMBERS;
 use tutti_core::{Name, Strategy};
 
-const DATASET_HELP: &str = "A DATASET is a stored name, a path, or NAME=PATH. A path is a folder of audio \
-    (unlabelled, or labelled by class subfolders or .lab files), a CSV of path,label[,start,end,group], or one \
-    audio file.";
+const DATASET_HELP: &str = "A DATASET is a stored name, a SOURCE, or NAME=SOURCE. A SOURCE is a path or a \
+    bucket's URL: a folder of audio (unlabelled, or labelled by class subfolders or label files), a table such as \
+    path,label[,start,end,group], or one audio file. `tutti dataset add` has flags for how to read it.";
 
 /// How often the paper repeats RTQ, and each point of its retraining.
 pub const PAPER_TRIALS: u32 = 10;
@@ -305,15 +305,14 @@ pub enum DatasetCommand {
     Add {
         /// What to call it
         name: Name,
-        /// A folder, a CSV of path,label[,start,end,group], or an audio file
+        /// A folder, a table or other label file, an audio file or an HDF5 file: a path, or a bucket's URL
         source: String,
-        /// Ignore its labels, and do not take its subfolders for classes
-        #[arg(long)]
-        unlabelled: bool,
+        #[command(flatten)]
+        reading: Box<crate::reading::Reading>,
     },
     /// List the datasets
     List,
-    /// Show a dataset's classes and skipped files
+    /// Show what a dataset holds, how its source was understood, and what was skipped
     Show {
         /// The dataset
         name: Name,

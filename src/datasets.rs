@@ -1,28 +1,35 @@
 //! From a DATASET argument to a stored dataset, adding its source on the way.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use tokio::sync::watch;
 use tonic::Code;
 use tracing::{info, warn};
-use tutti_core::{Digest, Name};
-use tutti_dataset::Progress;
+use tutti_core::{Digest, Name, Rate};
+use tutti_dataset::{Listed, Source};
 use tutti_proto::{parse, unknown, v1};
-use tutti_store::Dataset;
+use tutti_store::{Dataset, Options, TrainingSet};
 
 use crate::draft::Draft;
 use crate::error::{Error, Result};
-use crate::print;
 use crate::session::Session;
+use crate::{decoding, print, reading};
 
 /// How often a change is redone when other commands keep changing the same dataset.
 const TRIES: usize = 10;
 /// The most skipped files that are logged one by one.
 const SKIPS_LOGGED: usize = 20;
 
-/// The name of the dataset that `argument` means: a stored name, a path, or `NAME=PATH`.
+/// What a command's datasets will be heard with. A source that it adds on the way is read at the same rate.
+#[derive(Clone)]
+pub enum Company {
+    /// An ensemble's training set.
+    Ensemble(Digest),
+    /// The dataset that is to be trained on.
+    Training(Name),
+}
+
+/// The name of the dataset that `argument` means: a stored name, a path or URL, or `NAME=SOURCE`.
 pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
     let path = Path::new(argument);
     if !path.exists() {
@@ -38,14 +45,17 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
         }
     }
 
-    let whole =
-        local(argument)?.canonicalize().map_err(|cause| Error::mistake(format!("{argument}: {cause}")))?;
+    let whole = match argument.contains("://") {
+        // This refuses a URL that holds a secret, before any message can quote it.
+        true => argument.parse::<tutti_store::Location>().map(|_| path.into())?,
+        false => path.canonicalize().map_err(|cause| Error::mistake(format!("{argument}: {cause}")))?,
+    };
     let last = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy();
     let name: Name =
         last.parse().map_err(|why| Error::mistake(format!("{why}; give it one, as NAME={argument}")))?;
     if let Ok(digest) = find(&session.catalog().await?, &name) {
         let owner = session.dataset(digest).await?.source.clone();
-        if !is_same_source(&owner, path) {
+        if !is_same_source(&owner, argument) {
             if name.as_str() == argument && !tutti_dataset::holds_audio(path) {
                 return Ok(name);
             }
@@ -68,87 +78,79 @@ pub async fn resolve_all(session: &mut Session, arguments: &[String]) -> Result<
     Ok(names)
 }
 
-/// Reads `source` as the dataset `name`. `unlabelled` unset keeps what was chosen when it was last read.
+/// Reads `source` as the dataset `name`. With no `options`, as it was last read, and tells how in the log.
 pub async fn add(
     session: &mut Session,
     name: &Name,
     source: &str,
-    unlabelled: Option<bool>,
+    options: Option<Options>,
 ) -> Result<Arc<Dataset>> {
-    let source = local(source)?;
-    let draft = Draft::find(session, name).await?;
-    let dataset = match unchanged(session, name, source, unlabelled).await? {
-        Some(dataset) => dataset,
-        None => Arc::new(read(session, name, source, unlabelled, &draft).await?),
+    let stored = match find(&session.catalog().await?, name) {
+        Ok(digest) => Some((digest, session.dataset(digest).await?)),
+        Err(_) => None,
+    };
+    let same = stored.as_ref().is_some_and(|(_, stored)| is_same_source(&stored.source, source));
+    if session.versions.contains_key(name) && !same {
+        return Err(Error::mistake(format!("the name {name} is given to two sources")));
+    }
+    let (on_the_way, before) = (options.is_none(), stored.as_ref().map(|(_, stored)| &stored.options));
+    let options = match (options, before) {
+        (Some(options), _) => options,
+        (None, Some(before)) if same => before.clone(),
+        (None, _) => Options { rate: rate_of_company(session).await?, ..Options::default() },
+    };
+    if let Some(before) = before.filter(|&before| *before != options && *before != Options::default()) {
+        warn!("{name}: these flags replace those that it was added with: {}", reading::typed(before));
+    }
+
+    let instance_credentials = session.settings.instance_credentials;
+    let source = Source { path: source.into(), options, instance_credentials };
+    let draft = Draft::find(session, name, source.options.rate).await?;
+    let dataset = match stored {
+        Some((digest, stored)) if tutti_dataset::is_current(stored.clone(), &source).await => {
+            session.versions.insert(name.clone(), digest);
+            stored
+        }
+        stored => {
+            let before = stored.map(|(digest, _)| digest);
+            let dataset = read(session, name, &source, &draft).await?;
+            if on_the_way && before.as_ref() != session.versions.get(name) {
+                let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
+                    .map(|(n, noun)| print::count(n, noun));
+                info!("{name}: {clips} from {files}");
+                dataset.notes.iter().for_each(|note| info!("{name}: {note}"));
+            }
+            Arc::new(dataset)
+        }
     };
     draft.discard().await;
-    for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
-        warn!("{name}: skipped {}: {}", skipped.path, skipped.reason);
-    }
     if !dataset.skipped.is_empty() {
+        for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
+            warn!("{name}: skipped {}: {}", skipped.path, skipped.reason);
+        }
         let files = print::count(dataset.skipped.len(), "file");
         warn!("{name}: {files} skipped in all; `tutti dataset show` lists them");
     }
     Ok(dataset)
 }
 
-/// The dataset `name`, if reading `source` would only give it back.
-async fn unchanged(
-    session: &mut Session,
-    name: &Name,
-    source: &Path,
-    unlabelled: Option<bool>,
-) -> Result<Option<Arc<Dataset>>> {
-    let Ok(digest) = find(&session.catalog().await?, name) else { return Ok(None) };
-    let dataset = session.dataset(digest).await?;
-    if unlabelled == Some(!dataset.unlabelled) || !tutti_dataset::is_current(dataset.clone(), source).await {
-        return Ok(None);
-    }
-    session.versions.insert(name.clone(), digest);
-    Ok(Some(dataset))
+async fn rate_of_company(session: &mut Session) -> Result<Rate> {
+    let digest = match session.company.clone() {
+        None => return Ok(Rate::default()),
+        Some(Company::Ensemble(set)) => return Ok(session.store.get::<TrainingSet>(set).await?.rate),
+        Some(Company::Training(name)) => find(&session.catalog().await?, &name)?,
+    };
+    Ok(session.dataset(digest).await?.rate)
 }
 
-async fn read(
-    session: &mut Session,
-    name: &Name,
-    source: &Path,
-    unlabelled: Option<bool>,
-    draft: &Draft,
-) -> Result<Dataset> {
-    let store = session.store.clone();
-    let interval = Duration::from_secs(session.settings.checkpoint_seconds.into());
-    let read_already = session.versions.contains_key(name);
-    let next = async |previous: Option<Dataset>| {
-        let same = previous.as_ref().filter(|previous| is_same_source(&previous.source, source));
-        if read_already && same.is_none() {
-            return Err(Error::mistake(format!("the name {name} is given to two sources")));
-        }
-        let unlabelled = unlabelled.unwrap_or(same.is_some_and(|previous| previous.unlabelled));
-        let (bar, (save, saved)) = (print::bar(0), watch::channel(Vec::new()));
-        let bar = bar.with_prefix("reading").with_message(name.to_string());
-        let last_save = Mutex::new(Instant::now());
-        let progress = Arc::new(move |Progress { done, of, stored }: Progress| {
-            bar.set_length(of);
-            bar.set_position(done);
-            if let Some(mut last) = last_save.lock().ok().filter(|last| last.elapsed() >= interval) {
-                *last = Instant::now();
-                save.send_replace(stored());
-            }
-        });
-        let known = draft.added_to(previous.as_ref());
-        let known = known.as_ref().or(previous.as_ref());
-        let reading = tutti_dataset::prepare(&store, source, unlabelled, known, progress);
-        let prepared = tokio::join!(reading, draft.follow(saved)).0?;
-        let dataset = prepared.dataset;
-        if previous.as_ref() != Some(&dataset) {
-            let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
-                .map(|(n, noun)| print::count(n, noun));
-            info!("{name}: {clips} from {files}");
-            prepared.notes.iter().for_each(|note| info!("{name}: {note}"));
-        }
-        Ok(dataset)
+async fn read(session: &mut Session, name: &Name, source: &Source, draft: &Draft) -> Result<Dataset> {
+    let next = async |session: &mut Session, previous: Option<Dataset>| {
+        let previous = draft.added_to(previous);
+        let listed = Listed::new(source, previous.as_ref()).await?;
+        let packed = decoding::decode(session, name, &listed, draft).await?;
+        Ok(listed.finish(&session.store, packed).await?)
     };
-    update(session, name, next).await
+    revise(session, name, next).await
 }
 
 /// Makes the next version of a dataset from its current one, afresh if another command got in between.
@@ -156,6 +158,15 @@ pub async fn update(
     session: &mut Session,
     name: &Name,
     next: impl AsyncFn(Option<Dataset>) -> Result<Dataset>,
+) -> Result<Dataset> {
+    revise(session, name, async |_, previous| next(previous).await).await
+}
+
+/// [`update`], for a change that needs the session.
+async fn revise(
+    session: &mut Session,
+    name: &Name,
+    next: impl AsyncFn(&mut Session, Option<Dataset>) -> Result<Dataset>,
 ) -> Result<Dataset> {
     let mut tries = 0;
     loop {
@@ -170,7 +181,7 @@ pub async fn update(
             }
             (None, None) => None,
         };
-        let dataset = next(previous).await?;
+        let dataset = next(session, previous).await?;
         let digest = session.store.put(&dataset).await?;
         session.versions.insert(name.clone(), digest);
         if Some(digest) == current {
@@ -201,15 +212,8 @@ pub fn find(catalog: &v1::Catalog, name: &Name) -> Result<Digest> {
     }
 }
 
-fn local(source: &str) -> Result<&Path> {
-    match source.contains("://") {
-        true => Err(Error::mistake("a dataset's source must be a path on this machine, not a URL")),
-        false => Ok(Path::new(source)),
-    }
-}
-
-fn is_same_source(stored: &str, given: &Path) -> bool {
-    Path::new(stored)
-        .canonicalize()
-        .is_ok_and(|stored| given.canonicalize().is_ok_and(|given| stored == given))
+fn is_same_source(stored: &str, given: &str) -> bool {
+    let on_disk = |source| Path::new(source).canonicalize().ok();
+    stored == given.trim_end_matches('/')
+        || on_disk(stored).is_some_and(|stored| Some(stored) == on_disk(given))
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use tokio::sync::watch;
-use tutti_core::{Digest, Name};
+use tutti_core::{Digest, Name, Rate};
 use tutti_proto::Transport;
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
 use tutti_store::{Dataset, File, Store};
@@ -16,6 +16,7 @@ use crate::session::Session;
 /// saves time, so failing to keep it is no error.
 pub struct Draft {
     name: Name,
+    rate: Rate,
     /// What an earlier reading left.
     files: Vec<File>,
     version: Cell<Option<Digest>>,
@@ -24,16 +25,18 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// The draft of the dataset `of`, which is empty unless a reading of it was cut short.
-    pub async fn find(session: &mut Session, of: &Name) -> Result<Self> {
+    /// The draft of the dataset `of`, which is empty unless a reading of it at `rate` was cut short.
+    pub async fn find(session: &mut Session, of: &Name, rate: Rate) -> Result<Self> {
         let name = format!("{of:.45} (being read)").parse()?;
         let version = find(&session.catalog().await?, &name).ok();
-        let files = match version {
-            Some(digest) => session.store.get::<Dataset>(digest).await?.files,
-            None => Vec::new(),
+        let left: Dataset = match version {
+            Some(digest) => session.store.get(digest).await?,
+            None => Dataset::default(),
         };
+        let files = if left.rate == rate { left.files } else { Vec::new() };
         Ok(Self {
             name,
+            rate,
             files,
             version: version.into(),
             client: session.client(),
@@ -42,8 +45,19 @@ impl Draft {
     }
 
     /// `previous`, knowing the draft's files too, if there are any.
-    pub fn added_to(&self, previous: Option<&Dataset>) -> Option<Dataset> {
-        let mut known = (!self.files.is_empty()).then(|| previous.cloned().unwrap_or_default())?;
+    pub fn added_to(&self, previous: Option<Dataset>) -> Option<Dataset> {
+        if self.files.is_empty() {
+            return previous;
+        }
+        let mut known = previous.unwrap_or_default();
+        if known.rate != self.rate {
+            known = Dataset {
+                rate: self.rate,
+                imported: known.imported,
+                audits: known.audits,
+                ..Dataset::default()
+            };
+        }
         known.files.extend(self.files.iter().cloned());
         Some(known)
     }
@@ -53,7 +67,8 @@ impl Draft {
         while stored.changed().await.is_ok() {
             let files = stored.borrow_and_update().clone();
             if files.len() > self.files.len()
-                && let Ok(digest) = self.store.put(&Dataset { files, ..Dataset::default() }).await
+                && let Ok(digest) =
+                    self.store.put(&Dataset { files, rate: self.rate, ..Dataset::default() }).await
             {
                 self.rename(Some(digest)).await;
             }

@@ -15,6 +15,7 @@ use tutti_proto::{Transport, explain, is_transient, v1};
 use tutti_store::{Dataset, Store};
 use tutti_worker::{Device, Worker};
 
+use crate::datasets::Company;
 use crate::error::{Error, Result};
 use crate::link::{Link, REPLAY_AGAIN, RETRY};
 use crate::wiring::{self, Home, Working};
@@ -38,6 +39,8 @@ pub struct Session {
     pub store: Store,
     /// The version of each dataset that this command has read from a source.
     pub versions: BTreeMap<Name, Digest>,
+    /// What decides the rate of a source that is added on the way.
+    pub company: Option<Company>,
     /// The last that was read. A command may need it thrice, and it may be a hundred megabytes.
     dataset: Option<(Digest, Arc<Dataset>)>,
     need: Need,
@@ -70,6 +73,7 @@ impl Session {
             settings,
             store,
             versions: BTreeMap::new(),
+            company: None,
             dataset: None,
             need,
             home,
@@ -82,6 +86,11 @@ impl Session {
     /// Whether jobs outlive this command.
     pub fn is_standing(&self) -> bool {
         self.link.greeting.standing
+    }
+
+    /// The room that the store had when this command came, unless it is a bucket.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.link.greeting.free_bytes
     }
 
     /// The devices that this command computes on. With a standing coordinator, its workers do instead.
@@ -101,6 +110,7 @@ impl Session {
                 store: self.store.clone(),
                 cached: self.store.clone(),
                 scratch: wiring::scratch_folder(&self.settings),
+                instance_credentials: self.settings.instance_credentials,
                 embedded: true,
                 checkpoint_every: Duration::from_secs(self.settings.checkpoint_seconds.into()),
             }));

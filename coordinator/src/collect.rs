@@ -16,7 +16,7 @@ use tokio::sync::{RwLock, RwLockReadGuard};
 use tonic::Status;
 use tutti_core::{Digest, TaskKey};
 use tutti_proto::v1;
-use tutti_store::{Backend, Dataset, OBJECTS, Store, TrainingSet, key};
+use tutti_store::{Backend, Dataset, File, OBJECTS, Packed, Store, TrainingSet, key};
 
 use crate::error::store_status;
 use crate::job::{Ensemble, JobId, Members, Training, Work};
@@ -74,6 +74,11 @@ impl Collector {
 
     pub async fn permit(&self) -> Permit<'_> {
         Permit { collector: self, _marks: self.marks.read().await }
+    }
+
+    /// The room that is left in the store, if it is a folder.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.backend.free_bytes()
     }
 
     /// Spares whatever is stored from now on, for as long as the result is kept.
@@ -171,6 +176,8 @@ impl Collector {
 struct Roots {
     datasets: BTreeSet<Digest>,
     training_sets: BTreeSet<Digest>,
+    /// What the batches of an unfinished preparation have given.
+    packed: BTreeSet<Digest>,
     /// Objects that name no others, or whose others may go.
     leaves: BTreeSet<Digest>,
 }
@@ -227,6 +234,10 @@ impl Roots {
                         Members::Of(ensemble) => self.add_ensemble(ensemble),
                     }
                 }
+                if let Work::Prepare(preparation) = &job.spec.work {
+                    self.leaves.extend(preparation.batches.iter().map(|&(batch, ..)| batch));
+                    self.packed.extend(tasks.iter().filter_map(|task| ledger.results.get(task)));
+                }
                 if let Work::Study(study) = &job.spec.work {
                     let experiments = study.arms.iter().flat_map(|arm| &arm.retraining);
                     self.training_sets.extend(experiments.map(|experiment| experiment.test.0));
@@ -263,12 +274,18 @@ impl Roots {
             live.insert(digest);
             live.extend(store.get::<TrainingSet>(digest).await?.shards);
         }
+        for digest in self.packed {
+            live.extend(shards(store.get::<Packed>(digest).await?.0.iter().flatten()));
+        }
         Ok(live)
     }
 }
 
 /// The objects that a dataset names.
 pub(crate) fn contents(dataset: &Dataset) -> BTreeSet<Digest> {
-    let shards = dataset.files.iter().flat_map(|file| &file.recording.pieces).map(|piece| piece.shard);
-    shards.chain(dataset.parts.iter().map(|&(part, _)| part)).collect()
+    shards(&dataset.files).chain(dataset.parts.iter().map(|&(part, _)| part)).collect()
+}
+
+fn shards<'a>(files: impl IntoIterator<Item = &'a File>) -> impl Iterator<Item = Digest> {
+    files.into_iter().flat_map(|file| &file.recording.pieces).map(|piece| piece.shard)
 }

@@ -137,6 +137,17 @@ pub enum Work {
     Study(Study),
     /// A new ensemble from an old one and more labels.
     Retrain(Box<Retrain>),
+    /// Decoding a source in a bucket.
+    Prepare(Preparation),
+}
+
+/// Decoding a source in a bucket. The client makes the dataset.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preparation {
+    /// For people.
+    pub dataset: Name,
+    /// Each stored batch, with its number of files and their bytes.
+    pub batches: Vec<(Digest, u64, u64)>,
 }
 
 /// A new ensemble beside the one that it came from.
@@ -282,6 +293,7 @@ impl JobSpec {
             Work::Run(run) => vec![run],
             Work::Study(study) => study.arms.iter().map(|arm| &arm.run).collect(),
             Work::Retrain(retrain) => vec![&retrain.before, &retrain.after],
+            Work::Prepare(_) => Vec::new(),
         }
     }
 
@@ -289,6 +301,7 @@ impl JobSpec {
     pub fn title(&self) -> String {
         match &self.work {
             Work::Run(run) => run.title(),
+            Work::Prepare(preparation) => format!("prepare {}", preparation.dataset),
             Work::Study(study) => format!("study {}", study.name),
             Work::Retrain(retrain) => {
                 format!("{}: retrain {}", retrain.after.ensemble, retrain.before.ensemble)

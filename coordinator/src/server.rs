@@ -114,7 +114,7 @@ impl Replayed {
 
         let shell = Shell::new(ledger, standing, writable);
         let collector = Arc::new(Collector::new(shell.clone(), backend.clone()));
-        let greeting = v1::Greeting { standing, store, store_mark };
+        let greeting = v1::Greeting { standing, store, store_mark, free_bytes: None };
         let service = Service {
             shell: shell.clone(),
             collector: collector.clone(),

@@ -195,6 +195,7 @@ impl From<&Task> for v1::lease::Task {
                 of: Some(v1::Counting::new(training, dataset, predictions)),
                 draw: *draw,
             }),
+            Task::Prepare { batch } => Self::Prepare(batch.to_string()),
             Task::Vote { predictions } => Self::Vote(v1::Vote { predictions: texts(predictions) }),
             Task::Sweep { training, dataset, predictions } => {
                 Self::Sweep(v1::Counting::new(training, dataset, predictions))
@@ -244,6 +245,7 @@ impl TryFrom<v1::lease::Task> for Task {
                 let (training, dataset, predictions) = required(audit.of, "of")?.read()?;
                 Self::Audit { training, dataset, predictions, draw: audit.draw }
             }
+            v1::lease::Task::Prepare(batch) => Self::Prepare { batch: parse(&batch)? },
             v1::lease::Task::Vote(vote) => Self::Vote { predictions: digests(&vote.predictions)? },
             v1::lease::Task::Sweep(sweep) => {
                 let (training, dataset, predictions) = sweep.read()?;

@@ -145,6 +145,7 @@ async fn work(settings: &Settings) -> Result<Infallible> {
         cached,
         scratch,
         devices,
+        instance_credentials: settings.instance_credentials,
         embedded: false,
         checkpoint_every,
     });

@@ -1,34 +1,34 @@
 //! `tutti dataset`.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tutti_core::Name;
 use tutti_dataset::UNSURE;
 use tutti_proto::parse;
 use tutti_store::{Dataset, Origin};
 
+use super::contents::{classes, show, summary};
 use super::ensemble;
 use crate::args::DatasetCommand;
 use crate::datasets;
 use crate::error::{Error, Result};
 use crate::outputs::Sheet;
-use crate::print::{self, count, rough_time, table};
+use crate::print::{self, count, table};
 use crate::session::Session;
 use crate::tables::Rows;
 
 pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<()> {
     match command {
-        DatasetCommand::Add { name, source, unlabelled } => {
-            let dataset = datasets::add(session, &name, &source, Some(unlabelled)).await?;
-            show(session, &name, &dataset)
+        DatasetCommand::Add { name, source, reading } => {
+            let dataset = datasets::add(session, &name, &source, Some(reading.options()?)).await?;
+            show(&session.settings, &name, &dataset)
         }
         DatasetCommand::List => list(session).await,
         DatasetCommand::Show { name } => {
             let dataset = read(session, &name).await?;
-            show(session, &name, &dataset)
+            show(&session.settings, &name, &dataset)
         }
         DatasetCommand::Remove { name } => {
             let naming =
@@ -45,52 +45,6 @@ pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<(
 async fn read(session: &mut Session, name: &Name) -> Result<Dataset> {
     let digest = datasets::find(&session.catalog().await?, name)?;
     Ok(session.store.get(digest).await?)
-}
-
-/// The number of clips in each class.
-fn classes(dataset: &Dataset) -> BTreeMap<&str, usize> {
-    let mut counts = vec![0; dataset.classes.len()];
-    dataset
-        .clips
-        .iter()
-        .filter_map(|clip| clip.label)
-        .for_each(|label| counts[usize::from(label.class)] += 1);
-    dataset.classes.iter().map(String::as_str).zip(counts).collect()
-}
-
-fn duration(dataset: &Dataset) -> f64 {
-    dataset.rate.seconds(dataset.files.iter().map(|file| file.recording.samples).sum())
-}
-
-fn summary(name: &str, dataset: &Dataset) -> Value {
-    json!({
-        "name": name,
-        "source": dataset.source,
-        "clips": dataset.clips.len(),
-        "files": dataset.files.len(),
-        "seconds": duration(dataset),
-        "classes": classes(dataset),
-        "audited": dataset.audits.answered().len(),
-        "skipped": dataset.skipped,
-    })
-}
-
-fn show(session: &Session, name: &Name, dataset: &Dataset) -> Result<()> {
-    let (clips, files) = (count(dataset.clips.len(), "clip"), count(dataset.files.len(), "file"));
-    let mut text =
-        format!("{name}: {clips} from {files} ({}) in {}\n\n", rough_time(duration(dataset)), dataset.source);
-    let unlabelled = ("(no label)", dataset.clips.iter().filter(|clip| clip.label.is_none()).count());
-    let rows = classes(dataset).into_iter().chain([unlabelled].into_iter().filter(|&(_, clips)| clips > 0));
-    text += &table(["class", "clips"], rows.map(|(class, clips)| [class.into(), clips.to_string()]));
-    if !dataset.audits.draws.is_empty() {
-        let (answered, drawn) = (dataset.audits.answered().len(), dataset.audits.drawn().len());
-        text += &format!("\n{answered} of the {} drawn for audits are answered\n", count(drawn, "clip"));
-    }
-    if !dataset.skipped.is_empty() {
-        let rows = dataset.skipped.iter().map(|skipped| [skipped.path.clone(), skipped.reason.clone()]);
-        text += &format!("\n{}", table([&format!("{} skipped", dataset.skipped.len()), "reason"], rows));
-    }
-    print::result(&session.settings, &summary(name.as_str(), dataset), &text)
 }
 
 async fn list(session: &mut Session) -> Result<()> {

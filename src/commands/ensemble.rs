@@ -7,6 +7,7 @@ use tutti_proto::{digests, parse, required, unknown, v1};
 use tutti_store::{Member, TrainingSet};
 
 use crate::args::EnsembleCommand;
+use crate::datasets::Company;
 use crate::error::{Error, Result};
 use crate::outputs::Folder;
 use crate::print::{self, count, table};
@@ -29,12 +30,15 @@ pub async fn perform(session: &mut Session, command: EnsembleCommand) -> Result<
     }
 }
 
+/// From here on, sources are read at its rate.
 pub async fn find(session: &mut Session, name: &Name) -> Result<v1::Ensemble> {
     let ensembles = session.catalog().await?.ensembles;
     let found = ensembles.iter().find(|ensemble| ensemble.name == name.as_str()).cloned();
-    Ok(found.ok_or_else(|| {
+    let found = found.ok_or_else(|| {
         unknown("ensemble", name.as_str(), ensembles.iter().map(|ensemble| &*ensemble.name))
-    })?)
+    })?;
+    session.company = Some(Company::Ensemble(parse(&found.training)?));
+    Ok(found)
 }
 
 pub async fn training_set(session: &Session, ensemble: &v1::Ensemble) -> Result<TrainingSet> {
@@ -72,13 +76,14 @@ async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [
         "classes": set.classes,
         "trained_on": trained_on,
         "clips": set.examples.len(),
+        "rate": set.rate,
         "recipe": Recipe::try_from(required(ensemble.recipe, "recipe")?)?,
         "members": ensemble.members,
         "calibration": calibration,
         "parent": ensemble.parent.as_ref().map(parent_json),
     });
     let trained_on = ensemble.parent.as_ref().map_or_else(|| trained_on.clone(), descent);
-    let trained_on = format!("{trained_on} ({})", count(set.examples.len(), "clip"));
+    let trained_on = format!("{trained_on} ({} at {} Hz)", count(set.examples.len(), "clip"), set.rate);
     Ok((
         json,
         [

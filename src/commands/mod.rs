@@ -4,6 +4,7 @@ mod audit;
 mod batch;
 pub mod bench;
 mod cluster;
+mod contents;
 mod dataset;
 mod doctor;
 mod ensemble;
@@ -23,6 +24,7 @@ use clap::CommandFactory;
 use tutti_core::settings::{LogFormat, Settings};
 use tutti_core::telemetry;
 
+pub use self::work::submit;
 use crate::args::{Cli, Command, DatasetCommand, EnsembleCommand, JobCommand};
 use crate::error::{Error, LOGS_ARE_JSON, Result};
 use crate::print;

@@ -121,7 +121,9 @@ pub async fn using(session: &mut Session, name: &Name, detach: Detach) -> Result
 
 /// What to train on, with the recipe of the settings.
 pub async fn training(session: &mut Session, train: &str, arguments: &Training) -> Result<v1::Training> {
-    let dataset = datasets::resolve(session, train).await?.to_string();
+    let name = datasets::resolve(session, train).await?;
+    let dataset = name.to_string();
+    session.company = Some(datasets::Company::Training(name));
     let validation = datasets::resolve_all(session, arguments.validation.as_slice()).await?.pop();
     let settings = &session.settings;
     let (members, epochs, batch) = (settings.members.get(), settings.epochs.get(), settings.batch.get());
@@ -173,6 +175,10 @@ pub async fn submit_and_show(session: &mut Session, request: v1::JobRequest, det
 
 async fn show(session: &mut Session, id: &str, detach: Detach) -> Result<()> {
     let Some(result) = outcome(session, id, detach).await? else { return Ok(()) };
+    if !result.packed.is_empty() {
+        let text = "the audio is decoded; the command that started this job makes the dataset of it";
+        return print::result(&session.settings, &json!({ "job": id }), text);
+    }
     match (&result.findings_json, &result.before_json) {
         (Some(findings), _) => super::study::show(&session.settings, findings, &Default::default()),
         (None, Some(before)) => super::retrain::show(&session.settings, &result, before),

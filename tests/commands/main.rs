@@ -9,5 +9,6 @@ mod machine;
 mod operating;
 mod predictions;
 mod retraining;
+mod sources;
 mod studies;
 mod support;

@@ -44,6 +44,12 @@ impl Gauge {
         self.lock().pulse += 1;
     }
 
+    /// The task has done `steps` in all, whose time says nothing of how fast this worker computes.
+    pub fn reach(&self, steps: u64) {
+        self.lock().steps_done = steps;
+        self.pulse();
+    }
+
     /// Training goes on from `step`, with this many clips in each.
     pub fn start_training(&self, step: u64, batch: u64) {
         let mut reading = self.lock();

@@ -32,8 +32,10 @@ pub struct Worker {
     pub store: Store,
     /// The same store, for shards and members, which are read again and again.
     pub cached: Store,
-    /// A folder on this machine's disk, for training sets that are too large for memory.
+    /// A folder on this machine's disk, for a source's files, and training sets that are too large for memory.
     pub scratch: PathBuf,
+    /// Whether a source's bucket may be opened with this machine's own credentials.
+    pub instance_credentials: bool,
     /// Its devices.
     pub devices: Vec<Device>,
     /// Whether it lives inside a command.

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Parser;
 use futures::TryStreamExt;
@@ -36,7 +35,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let (audio, spectrogram) = (Store::in_memory(), Spectrogram::new());
     let (mut probabilities, mut labels, mut names) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
     for source in sources {
-        let dataset = tutti_dataset::prepare(&audio, &source, false, None, Arc::new(|_| ())).await?.dataset;
+        let dataset = tutti_dataset::prepare(&audio, &tutti_dataset::Source::new(source), None).await?;
         labels.extend(
             dataset
                 .clips

@@ -114,7 +114,7 @@ async fn digits(store: &Store, table: &Path) -> Result<Vec<Problem>> {
 }
 
 async fn prepare(store: &Store, source: &Path) -> Result<Dataset> {
-    Ok(tutti_dataset::prepare(store, source, false, None, Arc::new(|_| ())).await?.dataset)
+    Ok(tutti_dataset::prepare(store, &tutti_dataset::Source::new(source), None).await?)
 }
 
 async fn set(store: &Store, name: &str, dataset: &Dataset, classes: &[String]) -> Result<Set> {

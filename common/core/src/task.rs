@@ -95,6 +95,11 @@ pub enum Task {
         /// What to compute in.
         precision: Precision,
     },
+    /// Decodes some files of a source in a bucket into shards.
+    Prepare {
+        /// The files, and how they are read.
+        batch: Digest,
+    },
 }
 
 /// What goes into the training set that a [`Task::Label`] makes.
@@ -132,6 +137,7 @@ impl fmt::Display for Task {
             Self::Tally { dataset, .. } => write!(f, "tally dataset {}", dataset.short()),
             Self::Shift { shift, .. } => write!(f, "run the shift {shift}"),
             Self::Audit { dataset, .. } => write!(f, "audit dataset {}", dataset.short()),
+            Self::Prepare { batch } => write!(f, "prepare batch {}", batch.short()),
             Self::Vote { predictions } => write!(f, "vote on {} parts", predictions.len()),
             Self::Sweep { dataset, .. } => write!(f, "sweep dataset {}", dataset.short()),
             Self::Label { dataset, .. } => write!(f, "label dataset {}", dataset.short()),

@@ -10,6 +10,9 @@ pub(crate) const MAX_CLASSES: usize = 10_000;
 
 /// What is equal for all spellings of a name: in any case, spacing or Unicode form.
 pub(crate) fn key(name: &str) -> String {
+    if name.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return name.to_ascii_lowercase();
+    }
     name.nfkc().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use tutti_core::Rate;
 
+use crate::SourceFault;
 use crate::text::{count, list};
 
 /// Why a dataset could not be made or used.
@@ -22,6 +23,14 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] tutti_store::Error),
+    /// A bucket that holds a source failed.
+    #[error("cannot read {place}: {cause}")]
+    Bucket {
+        /// What was asked for.
+        place: Place,
+        /// What came of that.
+        cause: Box<object_store::Error>,
+    },
     /// A file could not be written.
     #[error("cannot write {}: {cause}", path.display())]
     Write {
@@ -65,6 +74,10 @@ impl Place {
     pub(crate) fn error(&self, fault: Fault) -> Error {
         Error::Input { place: self.clone(), fault: Box::new(fault) }
     }
+
+    pub(crate) fn refuse(&self, fault: SourceFault) -> Error {
+        self.error(fault.into())
+    }
 }
 
 impl fmt::Display for Place {
@@ -74,7 +87,7 @@ impl fmt::Display for Place {
     }
 }
 
-const UNLABELLED: &str = "`tutti dataset add NAME SOURCE --unlabelled`";
+pub(crate) const UNLABELLED: &str = "`tutti dataset add NAME SOURCE --unlabelled`";
 
 /// What is wrong with the user's input.
 #[derive(Debug, thiserror::Error)]
@@ -90,51 +103,29 @@ pub enum Fault {
     TooLarge(u64),
     #[error("{0:?} is not UTF-8; save the file as UTF-8 (\"CSV UTF-8\" in a spreadsheet)")]
     NotUtf8(String),
-
-    #[error("holds no audio files (WAV, FLAC, Ogg, MP3, M4A or AIFF)")]
-    NoAudio,
-    #[error(
-        "its subfolders ({}) look like splits of a dataset, not classes\n  \
-         give one of them as the source, or ignore them with {UNLABELLED}", list(.0)
-    )]
-    Splits(Vec<String>),
-    #[error("it has labels in more than one place ({})\n  give one table as the source, or move the others", list(.0))]
-    SeveralLabelSources(Vec<String>),
-    #[error(
-        "no audio file of the same name lies beside it, or beside any other .lab file\n  \
-         put each next to its audio, or ignore them with {UNLABELLED}"
-    )]
-    NoLabMatches,
-    #[error("{files} of {total} files gave no audio\n  the commonest cause ({}, such as {example:?}): {cause}", count(*.alike, "file"))]
-    TooManySkipped { files: usize, total: usize, alike: usize, example: String, cause: String },
-    #[error("gives no audio: {0}")]
-    Undecodable(String),
-    #[error("gives no clips: no labelled stretch lasts 2 s")]
-    NoClips,
+    #[error("a line of a table may have at most {0} MiB")]
+    LongLine(usize),
+    #[error("a label file may have at most {0} million lines")]
+    ManyLines(usize),
+    #[error(transparent)]
+    Source(#[from] SourceFault),
 
     #[error("no header with the columns {}; its first line is {first:?}", list(.wanted))]
     NoHeader { wanted: Vec<&'static str>, first: String },
+    #[error("it is not one JSON object: {0}")]
+    NotJsonLine(String),
+    #[error("{0:?} holds several values, where one is needed")]
+    SeveralValues(String),
     #[error("there are no rows below the header")]
     NoRows,
     #[error("two columns are called {0:?}")]
     RepeatedColumn(String),
-    #[error(
-        "the column {0:?} looks like a time; times go in two columns called \"start\" and \"end\", in seconds"
-    )]
-    TimeColumn(String),
     #[error("{found} cells under a header of {columns}; put quotes around a cell that holds a {delimiter:?}")]
     ExtraCells { found: usize, columns: usize, delimiter: char },
     #[error("a quote opens here and is not closed on this line")]
     OpenQuote,
     #[error("the {0} is missing")]
     Missing(&'static str),
-    #[error(
-        "no file {path:?}\n  looked in {}{}", folder.display(),
-        likely.as_ref().map_or(String::new(), |likely| format!("; did you mean {likely:?}?"))
-    )]
-    NoFile { path: String, folder: PathBuf, likely: Option<String> },
-    #[error("{path:?} is in group {group:?} here and in {other:?} above; a file has one group")]
-    TwoGroups { path: String, group: String, other: String },
 
     #[error("{0:?} is not `start end class`")]
     NotTrackLine(String),
@@ -146,10 +137,6 @@ pub enum Fault {
     AmbiguousComma(String),
     #[error("it ends ({end}) before it starts ({start})")]
     Reversed { start: String, end: String },
-    #[error(
-        "it ends at {end:.3} s, but {path:?} lasts {length:.3} s; are the times in seconds, and for this file?"
-    )]
-    PastEnd { end: f64, path: String, length: f64 },
     #[error("the audio at {at:.3} s is {class:?} here, but {other:?} in {other_place}")]
     TwoClasses { at: f64, class: String, other: String, other_place: Place },
     #[error("{0:?} looks like a missing value, not a class; leave a label empty where there is none")]

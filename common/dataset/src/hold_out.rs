@@ -172,7 +172,7 @@ fn subset(dataset: &Dataset, keep: impl Fn(usize) -> bool) -> Result<Dataset, Er
         source: dataset.source.clone(),
         rate: dataset.rate,
         folder: dataset.folder.clone(),
-        unlabelled: dataset.unlabelled,
+        options: dataset.options.clone(),
         files: kept.iter().map(|&file| dataset.files[file].clone()).collect(),
         imported: dataset.imported.clone(),
         ..Dataset::default()

@@ -13,8 +13,7 @@ const PART_CLIPS: usize = 2048;
 
 /// The shard that holds all of a clip, and where.
 pub(crate) fn locate(dataset: &Dataset, clip: &Clip) -> (Digest, Span) {
-    let pieces = &dataset.file(clip).recording.pieces;
-    let piece = pieces[pieces.partition_point(|piece| piece.first <= clip.first) - 1];
+    let piece = dataset.file(clip).recording.piece(clip.first).expect("a dataset's clips are stored");
     let into = (clip.first - piece.first) as u32;
     (
         piece.shard,

@@ -2,93 +2,182 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::*;
-use tutti_audio::DecodeError;
-use tutti_store::{Dataset, Skipped, Store};
+use tutti_core::Digest;
+use tutti_store::{Batch, Dataset, File, Options, Order, Packed, Skipped, Store};
 
-use crate::source::{self, Entry, Listing};
+use crate::pack::{self, Known, Reader};
+use crate::source::{Entry, Found, Listing, hdf5};
 use crate::text::{count, note};
-use crate::{Error, Fault, Place, Progress, blocking, cut, labels, pack, parts, survey};
+use crate::tree::Access;
+use crate::{Error, Place, Progress, Source, SourceFault, blocking, cut, labels, parts, space, survey};
 
-/// A dataset, and what the user should know about how it was read.
-#[derive(Debug)]
-pub struct Prepared {
-    /// It is not stored, but its shards and parts are.
-    pub dataset: Dataset,
-    /// Sentences: what was understood, and what was left out. The skipped files are in the dataset.
-    pub notes: Vec<String>,
+/// The most that a worker fetches for one task, unless one file is larger.
+const BATCH_BYTES: u64 = 256 << 20;
+/// A source is split into at least about this many tasks, of this least and this most files.
+const BATCHES: (usize, usize, usize) = (64, 16, 1000);
+
+/// Reads a source in this process, as docs/datasets.md describes. [`Listed`] has the steps one by one.
+pub async fn prepare(store: &Store, source: &Source, previous: Option<&Dataset>) -> Result<Dataset, Error> {
+    let listed = Listed::new(source, previous).await?;
+    let packed = listed.decode(store, &std::env::temp_dir(), &|_| ()).await?;
+    listed.finish(store, packed).await
 }
 
-/// Reads a folder, a label table or one audio file, as docs/datasets.md describes.
-///
-/// `previous` is the version of this dataset that `store` holds: its files are not decoded again, and its
-/// imported labels carry over. An unchanged source gives an equal dataset. `progress` is told of each file.
-pub async fn prepare(
-    store: &Store,
-    source: &Path,
-    unlabelled: bool,
-    previous: Option<&Dataset>,
-    progress: Arc<dyn Fn(Progress) + Send + Sync>,
-) -> Result<Prepared, Error> {
-    let source = source.to_owned();
-    // The outline and the stamps come before the reading, so that a change during it shows next time.
-    let look = move || {
-        let (outline, listing) = (source::outline(&source, unlabelled), source::list(&source, unlabelled)?);
-        let stamp = |entry: &Entry| survey::stamp(&listing.folder.join(&entry.path));
-        Ok::<_, Error>((outline, listing.entries.par_iter().map(stamp).collect::<Vec<_>>(), listing))
-    };
-    let (mut outline, stamps, Listing { source, folder, entries, skipped, mut queued, mut notes }) =
-        blocking(look).await?;
-    let known = previous.map_or(&[][..], |previous| &previous.files);
-    let read = pack::pack(store, &folder, &entries, &stamps, known, progress.as_ref()).await?;
+/// A source whose files are listed and whose labels are checked. None of its audio has been opened.
+pub struct Listed<'a> {
+    listing: Listing,
+    asked: Options,
+    outline: Option<Digest>,
+    /// One for each entry.
+    orders: Vec<Order>,
+    previous: Option<&'a Dataset>,
+}
 
-    let mut dataset = Dataset {
-        source: source.to_string_lossy().into(),
-        folder: folder.to_string_lossy().into(),
-        unlabelled,
-        skipped,
-        imported: previous.map(|previous| previous.imported.clone()).unwrap_or_default(),
-        audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
-        ..Dataset::default()
-    };
-    let seen: HashSet<_> = dataset.imported.iter().map(|label| (label.clip, &label.class)).collect();
-    queued.retain(|label| !seen.contains(&(label.clip, &label.class)));
-    dataset.imported.extend(queued);
-    let (mut stretches, mut skipped_stamps) = (Vec::new(), Vec::new());
-    for ((entry, stamp), file) in entries.into_iter().zip(stamps).zip(read) {
-        match file {
-            Ok(file) => {
-                dataset.files.push(file);
-                stretches.push(entry.stretches);
-            }
-            Err(why) => {
-                // A file that is there but could not be read may do better next time, unchanged.
-                outline.take_if(|_| stamp.is_some() && matches!(why, DecodeError::Unreadable(_)));
-                skipped_stamps.extend(stamp);
-                dataset.skipped.push(Skipped { path: entry.path, reason: why.to_string() });
-            }
+impl<'a> Listed<'a> {
+    /// `previous` is the version of this dataset that the store holds: its files are not decoded again, and
+    /// its imported labels carry over. An unchanged source gives an equal dataset.
+    pub async fn new(source: &Source, previous: Option<&'a Dataset>) -> Result<Self, Error> {
+        let (access, asked, source) =
+            (Access::new(source.instance_credentials), source.options.clone(), source.clone());
+        // The outline and the stamps come before the reading, so that a change during it shows next time.
+        let look = move || {
+            let found = Found::new(&source, &access)?;
+            let (outline, listing) = (found.outline(), found.list()?);
+            let order = |entry: &Entry| {
+                let facts = listing.tree.facts(&entry.path);
+                Order {
+                    path: entry.path.clone(),
+                    stamp: facts.map(|facts| facts.stamp),
+                    bytes: facts.map_or(0, |facts| facts.bytes),
+                    marks: listing.options.sample.map(|_| entry.marks()),
+                }
+            };
+            Ok::<_, Error>((outline, listing.entries.par_iter().map(order).collect(), listing))
+        };
+        let (outline, orders, listing) = blocking(look).await?;
+        Ok(Self { listing, asked, outline, orders, previous })
+    }
+
+    /// Refuses a source whose new audio would take more than `free` bytes of the store.
+    pub async fn check_space(&self, free: u64, scratch: &Path) -> Result<(), Error> {
+        let (Listing { source, tree, options, .. }, known) = (&self.listing, self.known());
+        // A file that was only moved or touched will not be stored again, and its name is the only sign of that.
+        let earlier =
+            self.previous.filter(|previous| previous.options == self.asked).map_or(&[][..], |p| &p.files);
+        let earlier: HashSet<_> = earlier.iter().map(|file| Path::new(&file.path).file_name()).collect();
+        let mut new = self.new_orders(&known);
+        new.retain(|order| !earlier.contains(&Path::new(&order.path).file_name()));
+        match space::shortfall(tree, &new, options, free, scratch).await? {
+            Some(needed) => Err(Place::new(source).refuse(SourceFault::NoSpace { needed, free })),
+            None => Ok(()),
         }
     }
-    dataset.survey = outline.map(|outline| survey::of(outline, skipped_stamps.into_iter()));
-    dataset.skipped.sort_by(|a, b| a.path.cmp(&b.path));
-    check_skipped(&dataset)?;
-    notes.extend(flaws(&dataset));
 
-    let clips = cut::cut(&dataset.files, &stretches, &mut notes)?;
-    if clips.is_empty() {
-        return Err(Place::new(source).error(Fault::NoClips));
+    /// Decodes its files here. One from a bucket passes through `scratch`. `progress` is told of each.
+    pub async fn decode(
+        &self,
+        store: &Store,
+        scratch: &Path,
+        progress: &(dyn Fn(Progress) + Send + Sync),
+    ) -> Result<Packed, Error> {
+        let reader = Reader { store, tree: &self.listing.tree, known: self.known(), scratch, pulse: &|| () };
+        pack::pack(&reader, &self.orders, progress).await
     }
-    labels::set_clips(&mut dataset, clips)?;
-    notes.extend(stranded_labels(&dataset));
-    parts::store_parts(store, &mut dataset, previous).await?;
-    Ok(Prepared { dataset, notes })
-}
 
-/// Whether `source` could be a dataset at all, as a folder of results could not.
-pub fn holds_audio(source: &Path) -> bool {
-    !matches!(source::list(source, true), Err(Error::Input { fault, .. }) if matches!(*fault, Fault::NoAudio))
+    /// The same work as tasks for workers. There are none if its audio is on this machine, or is all stored.
+    pub fn batches(&self) -> Vec<Batch> {
+        let Listing { tree, options, .. } = &self.listing;
+        let new = if tree.is_bucket() { self.new_orders(&self.known()) } else { Vec::new() };
+        let (files, mut bytes) = ((new.len() / BATCHES.0).clamp(BATCHES.1, BATCHES.2), 0);
+        let mut batches = Vec::<Batch>::new();
+        for order in new {
+            bytes += order.bytes;
+            match batches.last_mut() {
+                Some(batch) if batch.orders.len() < files && bytes <= BATCH_BYTES => {
+                    batch.orders.push(order.clone())
+                }
+                _ => {
+                    let (release, folder) =
+                        (env!("CARGO_PKG_VERSION").into(), tree.path.to_string_lossy().into());
+                    batches.push(Batch {
+                        release,
+                        folder,
+                        options: options.clone(),
+                        orders: vec![order.clone()],
+                    });
+                    bytes = order.bytes;
+                }
+            }
+        }
+        batches
+    }
+
+    /// What [`Self::decode`] would give, from what the workers made of each batch, unless files are missing.
+    pub fn gather(&self, batches: Vec<Packed>) -> Option<Packed> {
+        let (known, mut new) = (self.known(), batches.into_iter().flat_map(|packed| packed.0));
+        let file = |order| known.untouched(order).map(|same| Ok(same.clone())).or_else(|| new.next());
+        self.orders.iter().map(file).collect::<Option<_>>().map(Packed)
+    }
+
+    /// Cuts the decoded files into clips. The dataset is not stored, but its shards and parts are.
+    pub async fn finish(self, store: &Store, packed: Packed) -> Result<Dataset, Error> {
+        let Self { listing, asked, mut outline, orders, previous } = self;
+        let Listing { source, tree, options, renames, entries, skipped, mut queued, mut notes } = listing;
+        let mut dataset = Dataset {
+            source: source.to_string_lossy().into(),
+            folder: tree.path.to_string_lossy().into(),
+            rate: options.rate,
+            options: asked,
+            skipped,
+            imported: previous.map(|previous| previous.imported.clone()).unwrap_or_default(),
+            audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
+            ..Dataset::default()
+        };
+        let seen: HashSet<_> = dataset.imported.iter().map(|label| (label.clip, &label.class)).collect();
+        queued.retain(|label| !seen.contains(&(label.clip, &label.class)));
+        dataset.imported.extend(queued);
+        let (mut read, mut skipped_stamps) = (Vec::new(), Vec::new());
+        for ((mut entry, Order { stamp, .. }), file) in entries.into_iter().zip(orders).zip(packed.0) {
+            match file {
+                Ok(file) => {
+                    if !file.rows.is_empty() {
+                        entry.stretches =
+                            hdf5::stretches(&file.rows, &tree.place(&file.path), &options, &renames)?;
+                    }
+                    dataset.files.push(File { group: entry.group.take(), ..file });
+                    read.push(entry);
+                }
+                Err(why) => {
+                    outline.take_if(|_| stamp.is_some() && why.for_now);
+                    skipped_stamps.extend(stamp);
+                    dataset.skipped.push(Skipped { path: entry.path, reason: why.reason });
+                }
+            }
+        }
+        dataset.survey = outline.map(|outline| survey::of(outline, skipped_stamps));
+        dataset.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        check_skipped(&dataset)?;
+        notes.extend(renames.unmet().into_iter().chain(flaws(&dataset)));
+
+        let clips = cut::cut(&Place::new(source), &dataset.files, &read, &options, &mut notes)?;
+        labels::set_clips(&mut dataset, clips)?;
+        notes.extend(stranded_labels(&dataset));
+        dataset.notes = notes;
+        parts::store_parts(store, &mut dataset, previous).await?;
+        Ok(dataset)
+    }
+
+    fn known(&self) -> Known<'_> {
+        let Listing { options, renames, .. } = &self.listing;
+        let previous = self.previous.filter(|previous| previous.rate == options.rate);
+        Known::new(previous.map_or(&[], |previous| &previous.files), options, renames)
+    }
+
+    fn new_orders(&self, known: &Known) -> Vec<&Order> {
+        self.orders.iter().filter(|order| known.untouched(order).is_none()).collect()
+    }
 }
 
 /// With many files gone, an estimate would be of some other data.
@@ -99,9 +188,15 @@ fn check_skipped(dataset: &Dataset) -> Result<(), Error> {
     let Some((cause, paths)) = causes.into_iter().max_by_key(|(_, paths)| paths.len()) else { return Ok(()) };
     let (cause, alike, example) = (cause.clone(), paths.len(), paths[0].clone());
     if total == 1 {
-        Err(Place::new(Path::new(&dataset.folder).join(example)).error(Fault::Undecodable(cause)))
-    } else if files > 1 && files * 10 > total {
-        Err(Place::new(&dataset.source).error(Fault::TooManySkipped { files, total, alike, example, cause }))
+        Err(Place::new(Path::new(&dataset.folder).join(example)).refuse(SourceFault::Undecodable(cause)))
+    } else if files * 10 > total {
+        Err(Place::new(&dataset.source).refuse(SourceFault::TooManySkipped {
+            files,
+            total,
+            alike,
+            example,
+            cause,
+        }))
     } else {
         Ok(())
     }

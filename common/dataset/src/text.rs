@@ -10,21 +10,30 @@ use tutti_core::Rate;
 use crate::{Error, Fault, Place};
 
 const MAX_MIB: u64 = 512;
+/// The most bytes in a text file.
+const MAX_BYTES: u64 = MAX_MIB << 20;
 
-/// A file's text, with `\n` ending each line. Bytes that are not text become U+FFFD, which [`intact`] refuses
-/// where it matters.
+/// A file's text, as [`decode`] gives it.
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    let read = || {
-        let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
-        // A pipe has no length to ask for.
-        if file.metadata()?.len() > MAX_MIB << 20
-            || file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20
-        {
-            return Err(Fault::TooLarge(MAX_MIB));
-        }
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
-    };
-    read().map_err(|fault| Place::new(path).error(fault))
+    read_start(path, u64::MAX).map_err(|fault| Place::new(path).error(fault))
+}
+
+/// The text of its first `bytes`.
+pub(crate) fn read_start(path: &Path, bytes: u64) -> Result<String, Fault> {
+    let (file, mut read) = (std::fs::File::open(path)?, Vec::new());
+    check_size(file.metadata()?.len().min(bytes))?;
+    // A pipe has no length to ask for.
+    check_size(file.take(bytes.min(MAX_BYTES + 1)).read_to_end(&mut read)? as u64)?;
+    Ok(decode(&read))
+}
+
+pub(crate) fn check_size(bytes: u64) -> Result<(), Fault> {
+    if bytes > MAX_BYTES { Err(Fault::TooLarge(MAX_MIB)) } else { Ok(()) }
+}
+
+/// With `\n` ending each line. Bytes that are not text become U+FFFD, which [`intact`] refuses where it matters.
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub(crate) fn intact(text: &str) -> Result<&str, Fault> {

@@ -63,6 +63,11 @@ impl Backend {
         }
     }
 
+    /// The bytes that are free, if this is a folder. A bucket has no limit to ask for.
+    pub fn free_bytes(&self) -> Option<u64> {
+        fs4::available_space(&self.folder.as_ref()?.path).ok()
+    }
+
     /// What is kept under `key`.
     pub async fn fetch(&self, key: &Path) -> Result<Option<Bytes>, Error> {
         match found(self.keys.get(key).await)? {

@@ -1,23 +1,26 @@
 //! A version of a dataset: a table of clips, and the files that they came from.
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{ClipId, Digest, Rate};
+use tutti_core::{CLIP_SAMPLES, ClipId, Digest, Rate};
 
 use crate::audit::Audits;
 use crate::format::Format;
+use crate::options::Options;
 use crate::shard::Span;
 
 /// One version of a dataset. Labelling or cutting anew makes another, and rewrites no audio.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dataset {
-    /// The absolute path of the folder, table or audio file that it was read from.
+    /// The absolute path or the URL of the folder, table or audio file that it was read from.
     pub source: String,
-    /// The absolute path of the folder that its files' paths start from.
+    /// The absolute path or the URL of the folder that its files' paths start from.
     pub folder: String,
     /// The rate of all its recordings.
     pub rate: Rate,
-    /// Whether the user asked to ignore the source's labels.
-    pub unlabelled: bool,
+    /// How the user asked for it to be read.
+    pub options: Options,
+    /// Sentences: how its source was understood, and what was left out.
+    pub notes: Vec<String>,
     /// The digest of how its source looked when it was read. While that holds, reading again would change nothing.
     pub survey: Option<Digest>,
     /// The names of the classes that label its clips, sorted.
@@ -74,6 +77,10 @@ pub struct File {
     pub recording: Recording,
     /// What was wrong with it, though it could be decoded.
     pub flaws: Vec<String>,
+    /// Its own sample rate.
+    pub hertz: u32,
+    /// Of an HDF5 file, whether each of its rows is vocal, where it says so.
+    pub rows: Vec<Option<bool>>,
 }
 
 /// Decoded audio, mono at its dataset's rate.
@@ -83,8 +90,25 @@ pub struct Recording {
     pub digest: Digest,
     /// How many samples it has.
     pub samples: u64,
-    /// Where they are. Pieces overlap by a clip's length, so any clip lies whole in one of them.
+    /// Where they are, in order. Pieces overlap by a clip's length, so any clip lies whole in one of them,
+    /// unless only a sample of its clips was stored.
     pub pieces: Vec<Piece>,
+}
+
+impl Recording {
+    /// The piece in which the clip that starts at `first` lies whole, if that clip is stored.
+    pub fn piece(&self, first: u64) -> Option<Piece> {
+        let last = self.pieces[..self.pieces.partition_point(|piece| piece.first <= first)].last()?;
+        (last.end() >= self.samples.min(first + CLIP_SAMPLES as u64)).then_some(*last)
+    }
+
+    /// Whether every clip that could be cut from it is stored.
+    pub fn is_whole(&self) -> bool {
+        let next = self.pieces.iter().try_fold(0, |next, piece| {
+            (piece.first <= next).then_some(piece.end().saturating_sub(CLIP_SAMPLES as u64))
+        });
+        next.is_some() && self.pieces.last().is_some_and(|last| last.end() == self.samples)
+    }
 }
 
 /// A stretch of a recording that lies in one shard.
@@ -96,6 +120,13 @@ pub struct Piece {
     pub shard: Digest,
     /// Where it lies in that shard.
     pub span: Span,
+}
+
+impl Piece {
+    /// The sample of the recording that follows it.
+    pub fn end(&self) -> u64 {
+        self.first + u64::from(self.span.len)
+    }
 }
 
 /// A file that gave no audio.

@@ -5,6 +5,7 @@
 
 mod audit;
 mod backend;
+mod batch;
 mod dataset;
 mod error;
 mod format;
@@ -12,11 +13,13 @@ mod format;
 mod location;
 mod member;
 mod objects;
+mod options;
 mod results;
 mod shard;
 
 pub use audit::*;
 pub use backend::Backend;
+pub use batch::*;
 pub use dataset::*;
 pub use error::{Damage, Error};
 pub use format::{Format, seal, unseal};
@@ -24,5 +27,6 @@ pub use format::{Format, seal, unseal};
 pub use location::{Location, LocationError};
 pub use member::*;
 pub use objects::{OBJECTS, Objects, Store, key};
+pub use options::*;
 pub use results::*;
 pub use shard::*;

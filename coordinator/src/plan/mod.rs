@@ -19,6 +19,9 @@ use crate::job::{JobSpec, Work};
 /// The unit of work is one member's inference on one clip. Training on a clip takes about this many.
 pub const TRAINING_WORK: u64 = 4;
 
+/// Fetching and decoding this many bytes of audio takes about one unit.
+const BYTES_IN_A_UNIT: u64 = 100_000;
+
 /// A task, and how long it is.
 #[derive(Clone, Debug)]
 pub struct Planned {
@@ -50,6 +53,8 @@ pub struct Outcome {
     pub runs: Vec<RunOutcome>,
     /// In a study, what was measured besides with each of them.
     pub arms: Vec<ArmOutcome>,
+    /// Of a preparation, what each batch gave.
+    pub packed: Vec<Digest>,
 }
 
 /// The job's outcome, or else the first stage that lacks a result.
@@ -61,6 +66,12 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
     match &spec.work {
         Work::Run(_) | Work::Retrain(_) => {
             outcome.runs.extend(spec.runs().iter().map(|run| planner.run(run)))
+        }
+        Work::Prepare(preparation) => {
+            outcome.packed.extend(preparation.batches.iter().map(|&(batch, files, bytes)| {
+                let work = bytes.div_ceil(files.max(1)) / BYTES_IN_A_UNIT + 1;
+                planner.ask(Phase::Preparing, Task::Prepare { batch }, files, work)
+            }))
         }
         Work::Study(study) => {
             (outcome.runs, outcome.arms) = study.arms.iter().map(|arm| planner.arm(arm)).unzip()
@@ -80,6 +91,7 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
 /// When a task runs. Its inputs must be the results of earlier phases.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
+    Preparing,
     Training,
     Predicting,
     Counting,
@@ -90,6 +102,7 @@ enum Phase {
 impl Phase {
     fn name(self) -> &'static str {
         match self {
+            Self::Preparing => "preparing",
             Self::Training => "training",
             Self::Predicting => "predicting",
             Self::Counting => "counting votes",

@@ -15,7 +15,7 @@ use tutti_store::{Dataset, Store, TrainingSet};
 pub use self::study::check_study;
 use crate::error::store_status;
 use crate::job::{
-    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Purpose, Rtq, Run, Training, Version, Work,
+    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Version, Work,
 };
 use crate::ledger::End;
 use crate::scheduler::Scheduler;
@@ -78,6 +78,15 @@ impl Resolver {
                     "another command changed the dataset {dataset} meanwhile"
                 )));
             }
+        }
+        if let Some(v1::Preparation { dataset, batches }) = &request.prepare {
+            let batch =
+                |batch: &v1::Batch| parse(&batch.digest).map(|digest| (digest, batch.files, batch.bytes));
+            let batches: Vec<_> = batches.iter().map(batch).collect::<Result<_, _>>()?;
+            self.resolved.stored.extend(batches.iter().map(|&(batch, ..)| batch));
+            let work = Work::Prepare(Preparation { dataset: parse(dataset)?, batches });
+            // Every worker has f32, and so can be given these tasks.
+            return Ok((JobSpec { work, precision: Precision::F32, numerics: self.numerics }, self.resolved));
         }
         check_trials(request.rtq_trials, 0)?;
         let (work, precision) = match (&request.study, &request.retrain) {

@@ -35,9 +35,8 @@ impl Coordinator for Service {
             shell.closed().await;
             drop(spared);
         };
-        Ok(Response::new(
-            stream::iter([Ok(self.greeting.clone())]).chain(stream::pending()).take_until(end).boxed(),
-        ))
+        let greeting = v1::Greeting { free_bytes: self.collector.free_bytes(), ..self.greeting.clone() };
+        Ok(Response::new(stream::iter([Ok(greeting)]).chain(stream::pending()).take_until(end).boxed()))
     }
 
     async fn get_catalog(&self, _: Request<v1::Empty>) -> Answer<v1::Catalog> {

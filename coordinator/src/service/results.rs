@@ -33,6 +33,7 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
             let after = of_run(&service.store, &retrain.after, &outcome.runs[1]).await?;
             Ok(v1::JobResult { before_json: Some(before.estimates_json), ..after })
         }
+        Work::Prepare(_) => Ok(v1::JobResult { packed: texts(&outcome.packed), ..Default::default() }),
         Work::Study(study) => {
             let findings = findings::of(&service.store, study, &outcome).await?;
             let json = serde_json::to_string_pretty(&findings).expect("findings are plain data");
@@ -58,6 +59,7 @@ async fn of_run(store: &Store, run: &Run, ran: &RunOutcome) -> Result<v1::JobRes
         estimates_json: serde_json::to_string_pretty(&estimates).expect("estimates are plain data"),
         findings_json: None,
         before_json: None,
+        packed: Vec::new(),
         rtq_trials: run.inputs.iter().find_map(|input| input.rtq).map_or(0, |rtq| rtq.trials),
     })
 }

@@ -49,7 +49,7 @@ pub async fn study(session: &mut Session, arguments: args::Study) -> Result<()> 
     let out =
         Folder::open(&session.settings, &arguments.out.unwrap_or_else(|| format!("results/{name}"))).await?;
     for (stored, path) in sources {
-        datasets::add(session, &stored, &path.to_string_lossy(), Some(false)).await?;
+        datasets::add(session, &stored, &path.to_string_lossy(), None).await?;
     }
 
     let id = work::submit(session, v1::JobRequest { study: Some(study), rtq_trials, ..Default::default() })

@@ -39,6 +39,7 @@ fn a_crash_on_one_device_fails_one_attempt_and_stops_neither() {
         devices: [DeviceChoice::Cpu; 2].into_iter().flat_map(|cpu| Device::open(cpu).unwrap()).collect(),
         connection,
         scratch: std::env::temp_dir(),
+        instance_credentials: false,
         embedded: false,
         checkpoint_every: Duration::from_secs(30),
     };

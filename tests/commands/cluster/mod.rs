@@ -10,3 +10,4 @@ mod jobs;
 mod python;
 mod rig;
 mod security;
+mod sources;

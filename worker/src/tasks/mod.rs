@@ -4,6 +4,7 @@ mod audit;
 mod clips;
 mod infer;
 mod label;
+mod prepare;
 mod samples;
 mod score;
 mod shift;
@@ -68,6 +69,7 @@ async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), F
         Task::Audit { training, dataset, predictions, draw } => {
             audit::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?, *draw).await
         }
+        Task::Prepare { batch } => prepare::run(lease, *batch).await,
         Task::Vote { predictions } => vote::run(lease, predictions).await,
         Task::Sweep { training, dataset, predictions } => {
             sweep::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?).await
@@ -91,6 +93,9 @@ pub(crate) enum Failure {
     Network(#[from] tutti_nets::Error),
     #[error(transparent)]
     Dataset(#[from] tutti_dataset::Error),
+    /// Another worker may have the credentials, or the room, that this one lacks.
+    #[error(transparent)]
+    Source(tutti_dataset::Error),
     #[error("its inputs do not fit together: {0}")]
     Inconsistent(&'static str),
     #[error("{}", .0.message())]
@@ -110,6 +115,7 @@ impl Failure {
             // What is damaged or missing for this worker may not be for one that reads the store another way.
             Self::Store(_)
             | Self::Network(_)
+            | Self::Source(_)
             | Self::Refused(_)
             | Self::Scratch { .. }
             | Self::Crashed(_) => v1::Fault::Attempt,

@@ -44,6 +44,8 @@ async fn splits_are_not_taken_for_classes() {
         (0..).zip(names).for_each(|(seed, name)| scene.audio(&format!("{name}/sing/a.wav"), seed, 1.0));
         assert_says(&scene.refusal("").await, "look like splits");
         assert_eq!(scene.prepare("", true, None).await.unwrap().dataset.clips.len(), names.len());
+        let insisted = options(|o| o.labels = Some(tutti_store::LabelsFrom::Folders));
+        assert_eq!(scene.with("", &insisted, None).await.unwrap().dataset.classes.len(), names.len());
     }
 }
 
@@ -62,7 +64,11 @@ async fn labelled_stretches_are_cut_into_whole_clips_from_their_start() {
         let expected = ["a.wav@0.5=sing", "a.wav@2.5=sing", "a.wav@7=nosing", "a.wav@9=nosing", "b.wav@0="];
         assert_eq!(clips(&dataset), expected);
         assert_eq!(clips(&scene.read("a.wav").await), expected[..4]);
-        for told in ["Too short for a clip of 2 s: 1 stretch", "1 file (b.wav)", "(gone.lab)"] {
+        for told in [
+            "Too short for a clip of 2 s, unless --events is given: 1 stretch",
+            "1 file (b.wav)",
+            "(gone.lab)",
+        ] {
             assert_says(&notes.concat(), told);
         }
     }
@@ -96,8 +102,8 @@ async fn source_that_gives_nothing_says_why() {
     scene.write("bad.wav", "text");
     assert_says(&scene.refusal("bad.wav").await, "bad.wav: gives no audio: it is not WAV");
     scene.audio("apart/audio/a.wav", 1, 4.0);
-    scene.write("apart/labels/a.lab", "0 4 sing");
-    assert_says(&scene.refusal("apart").await, "apart/labels/a.lab: no audio file of the same name");
+    scene.write("apart/labels/b.lab", "0 4 sing");
+    assert_says(&scene.refusal("apart").await, "apart/labels/b.lab: no audio file has its name");
     scene.write("apart/audio/a.lab", "0 1 sing");
     assert_says(&scene.refusal("apart").await, "apart: gives no clips");
     scene.write("apart/table.csv", "path,label\naudio/a.wav,sing");
@@ -109,7 +115,7 @@ async fn undecodable_files_are_skipped_until_they_pass_a_tenth() {
     let scene = Scene::new();
     scene.audio("0.wav", 0, 0.1);
     scene.write("bad1.mp3", "text");
-    assert_eq!(scene.read("").await.skipped[0].path, "bad1.mp3");
+    assert_says(&scene.refusal("").await, "1 of 2 files gave no audio");
     (1..18).for_each(|seed| scene.audio(&format!("{seed}.wav"), seed, 0.1));
     scene.write("bad2.mp3", "more text");
     let dataset = scene.read("").await;
@@ -126,9 +132,10 @@ async fn same_audio_counts_once_and_cannot_have_two_classes() {
     for name in ["a.wav", "dog/b.wav", "dog/c.wav"] {
         scene.audio(name, 1, 2.0);
     }
-    let Prepared { dataset, notes } = scene.prepare("", false, None).await.unwrap();
+    let dataset = scene.read("").await;
     assert_eq!(clips(&dataset), ["dog/b.wav@0=dog"]);
-    assert_says(&notes.concat(), "2 files (such as dog/b.wav, like a.wav)");
+    let copies = tutti_dataset::copies(&dataset.files).into_iter().map(|pair| pair.map(|file| &*file.path));
+    assert_eq!(Vec::from_iter(copies), [["dog/b.wav", "a.wav"], ["dog/c.wav", "a.wav"]]);
     scene.audio("cat/d.wav", 1, 2.0);
     assert_eq!(
         scene.refusal("").await,
@@ -147,6 +154,7 @@ async fn links_are_followed_but_never_back_up() {
     {
         std::os::unix::fs::symlink(target, scene.path("source").join(link)).unwrap();
     }
+    (0..7).for_each(|copy| scene.audio(&format!("source/dog/copy{copy}.wav"), 1, 1.0));
     let dataset = scene.read("source").await;
     assert_eq!(clips(&dataset), ["cat/b.wav@0=cat", "dog/a.wav@0=dog"]);
     assert_eq!(dataset.skipped.iter().map(|file| &file.path).collect::<Vec<_>>(), ["dog/gone.wav"]);

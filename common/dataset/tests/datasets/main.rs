@@ -1,8 +1,11 @@
 //! Sources as users have them, made in temporary folders.
 #![allow(clippy::unwrap_used)]
 
+mod cutting;
 mod folders;
+mod formats;
 mod labels;
+mod parsers;
 mod predictions;
 mod real;
 mod sets;
@@ -15,8 +18,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tutti_core::Draws;
-use tutti_dataset::{Error, Prepared, prepare};
-use tutti_store::{Dataset, Store};
+use tutti_dataset::{Error, Source, prepare};
+use tutti_store::{Dataset, Options, Store};
+
+/// A dataset with its notes set apart, so that it equals one that was read from other files of the same meaning.
+struct Prepared {
+    dataset: Dataset,
+    notes: Vec<String>,
+}
 
 /// A folder to put a source in, and a store.
 struct Scene {
@@ -50,10 +59,33 @@ impl Scene {
         unlabelled: bool,
         previous: Option<&Dataset>,
     ) -> Result<Prepared, Error> {
-        let (store, source, previous) = (self.store.clone(), self.path(source), previous.cloned());
-        let work =
-            async move { prepare(&store, &source, unlabelled, previous.as_ref(), Arc::new(|_| ())).await };
-        tokio::spawn(work).await.unwrap()
+        self.with(source, &Options { unlabelled, ..Options::default() }, previous).await
+    }
+
+    async fn with(
+        &self,
+        source: &str,
+        options: &Options,
+        previous: Option<&Dataset>,
+    ) -> Result<Prepared, Error> {
+        let source = Source { options: options.clone(), ..Source::new(self.path(source)) };
+        let mut dataset = prepare(&self.store, &source, previous).await?;
+        Ok(Prepared { notes: std::mem::take(&mut dataset.notes), dataset })
+    }
+
+    /// The clips of `source`, in order of path and time.
+    async fn clips(&self, source: &str, options: &Options) -> Vec<String> {
+        let mut dataset = self.with(source, options, None).await.unwrap().dataset;
+        dataset.clips.sort_by_key(|clip| (clip.file, clip.first));
+        clips(&dataset)
+    }
+
+    async fn notes(&self, source: &str, options: &Options) -> String {
+        self.with(source, options, None).await.unwrap().notes.join("\n")
+    }
+
+    async fn refusal_with(&self, source: &str, options: &Options) -> String {
+        self.mistake(self.with(source, options, None).await)
     }
 
     async fn read(&self, source: &str) -> Dataset {
@@ -70,6 +102,17 @@ impl Scene {
         assert!(error.is_mistake());
         error.to_string().replace(self.path("").to_str().unwrap(), "")
     }
+}
+
+/// The options that `set` makes of the defaults.
+fn options(set: impl FnOnce(&mut Options)) -> Options {
+    let mut options = Options::default();
+    set(&mut options);
+    options
+}
+
+fn renames(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
+    pairs.iter().map(|&(old, new)| (old.into(), new.into())).collect()
 }
 
 fn noise(seed: u64, seconds: f64) -> Vec<i16> {

@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 
-use tutti_dataset::Progress;
-use tutti_store::{Part, Shard};
+use tutti_dataset::{Listed, Progress};
+use tutti_store::{Part, Sample, Shard};
 
 use crate::*;
 
@@ -79,12 +79,12 @@ async fn a_shard_of_many_overlapping_clips_gives_several_parts() {
 
 #[tokio::test]
 async fn progress_counts_every_file() {
-    let (scene, told) = (Scene::new(), Arc::new(Mutex::new(Vec::new())));
+    let (scene, told) = (Scene::new(), Mutex::new(Vec::new()));
     scene.audio("a.wav", 1, 1.0);
     scene.write("b.wav", "");
-    let heard = told.clone();
-    let progress = Arc::new(move |told: Progress| heard.lock().unwrap().push((told.done, told.of)));
-    prepare(&scene.store, &scene.path(""), false, None, progress).await.unwrap();
+    let progress = |now: Progress| told.lock().unwrap().push((now.done, now.of));
+    let listed = Listed::new(&Source::new(scene.path("")), None).await.unwrap();
+    listed.decode(&scene.store, &scene.path(""), &progress).await.unwrap();
     assert_eq!(*told.lock().unwrap(), [(0, 2), (1, 2), (2, 2)]);
 }
 
@@ -119,14 +119,92 @@ async fn other_audio_of_the_same_name_size_and_date_is_read_afresh() {
 
 #[tokio::test]
 async fn reading_goes_on_from_the_files_that_were_stored() {
-    let (scene, stored) = (Scene::new(), Arc::new(Mutex::new(Vec::new())));
+    let (scene, stored) = (Scene::new(), Mutex::new(Vec::new()));
     for (name, seed) in [("a.wav", 1), ("b.wav", 2), ("c.wav", 3)] {
         scene.audio(name, seed, 200.0);
     }
-    let last = stored.clone();
-    let progress = Arc::new(move |told: Progress| *last.lock().unwrap() = (told.stored)());
-    let whole = prepare(&scene.store, &scene.path(""), false, None, progress).await.unwrap().dataset;
+    let progress = |told: Progress| *stored.lock().unwrap() = (told.stored)();
+    let listed = Listed::new(&Source::new(scene.path("")), None).await.unwrap();
+    let packed = listed.decode(&scene.store, &scene.path(""), &progress).await.unwrap();
+    let whole = listed.finish(&scene.store, packed).await.unwrap();
     let unfinished = Dataset { files: stored.lock().unwrap().clone(), ..Dataset::default() };
     assert_eq!(unfinished.files, whole.files[..2], "the third ends in a shard that was still open");
     assert_eq!(scene.prepare("", false, Some(&unfinished)).await.unwrap().dataset, whole);
+}
+
+fn sample(clips: u32, seed: u64) -> Options {
+    options(|o| o.sample = Some(Sample { clips: clips.try_into().unwrap(), seed }))
+}
+
+/// The samples that the dataset's files point to.
+fn stored_samples(dataset: &Dataset) -> u64 {
+    dataset.files.iter().flat_map(|file| &file.recording.pieces).map(|piece| u64::from(piece.span.len)).sum()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sample_stores_only_its_clips_however_long_the_recordings() {
+    let scene = Scene::new();
+    let audio = BTreeMap::from([
+        ("a.wav", noise(1, 0.4)),
+        ("b.wav", noise(2, 700.0)),
+        ("c.wav", noise(3, 40.0)),
+        ("copy.wav", noise(3, 40.0)),
+    ]);
+    audio.iter().for_each(|(name, samples)| drop(scene.write(name, tutti_audio::wav(samples))));
+    let few = scene.with("", &sample(3, 0), None).await.unwrap().dataset;
+    assert_eq!((few.clips.len(), stored_samples(&few)), (7, 6400 + 9 * 32_000));
+    assert_eq!(few.files[2].recording, few.files[3].recording);
+    assert_holds(&scene, &few, &audio).await;
+
+    // More than a shard holds of one file, and each earlier clip among them.
+    let many = scene.with("", &sample(300, 0), Some(&few)).await.unwrap().dataset;
+    assert!(many.clips.len() == 321 && clips(&few).iter().all(|clip| clips(&many).contains(clip)));
+    assert_holds(&scene, &many, &audio).await;
+    let overlapping = Options { hop: Some(0.3), ..sample(50, 0) };
+    assert_holds(&scene, &scene.with("", &overlapping, Some(&few)).await.unwrap().dataset, &audio).await;
+
+    let all = scene.prepare("", false, Some(&many)).await.unwrap().dataset;
+    assert_eq!(all.clips.len(), 371);
+    assert_holds(&scene, &all, &audio).await;
+    let again = scene.with("", &sample(3, 0), Some(&all)).await.unwrap().dataset;
+    let ids = |of: &Dataset| BTreeMap::from_iter(of.clips.iter().map(|clip| (of.id(clip), ())));
+    assert_eq!((&again.files, ids(&again)), (&all.files, ids(&few)));
+}
+
+#[tokio::test]
+async fn a_sample_is_decided_by_its_seed_and_the_audio_and_is_even() {
+    let scene = Scene::new();
+    (0..200).for_each(|seed| scene.audio(&format!("{seed}.wav"), seed, 2.04));
+    let firsts = async |source, seed| {
+        let options = Options { hop: Some(0.01), ..sample(1, seed) };
+        let dataset = scene.with(source, &options, None).await.unwrap().dataset;
+        Vec::from_iter(dataset.clips.iter().map(|clip| dataset.id(clip)))
+    };
+    let all = firsts("", 0).await;
+    for first in [0, 160, 320, 480, 640] {
+        assert!((22..=58).contains(&all.iter().filter(|clip| clip.first == first).count()), "{first}");
+    }
+    assert_ne!(all, firsts("", 1).await);
+    std::fs::rename(scene.path("7.wav"), scene.path("renamed.wav")).unwrap();
+    assert!(all.contains(&firsts("renamed.wav", 0).await[0]));
+}
+
+#[tokio::test]
+async fn space_is_checked_for_the_audio_that_would_be_stored() {
+    let scene = Scene::new();
+    (0..10).for_each(|seed| scene.audio(&format!("{seed}.wav"), seed, 10.0));
+    let check = async |options: Options, previous: Option<&Dataset>, free| {
+        let source = Source { options, ..Source::new(scene.path("")) };
+        Listed::new(&source, previous).await.unwrap().check_space(free, &scene.path("")).await
+    };
+    check(Options::default(), None, 3_210_000).await.unwrap();
+    assert_says(&scene.mistake(check(Options::default(), None, 3_190_000).await), "--clips-per-file");
+    check(options(|o| o.rate = "32000".parse().unwrap()), None, 6_390_000).await.unwrap_err();
+    check(sample(2, 0), None, 1_280_000).await.unwrap();
+    check(sample(2, 0), None, 1_270_000).await.unwrap_err();
+
+    let earlier = scene.read("").await;
+    scene.audio("new.wav", 10, 10.0);
+    check(Options::default(), Some(&earlier), 321_000).await.unwrap();
+    check(Options::default(), Some(&earlier), 319_000).await.unwrap_err();
 }

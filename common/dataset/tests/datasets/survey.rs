@@ -6,7 +6,7 @@ use crate::*;
 
 /// Checks that `source` is current until `change`, is not after it, and is once it has been read again.
 async fn assert_noticed(scene: &Scene, source: &str, what: &str, change: impl FnOnce()) {
-    let (before, path) = (Arc::new(scene.read(source).await), scene.path(source));
+    let (before, path) = (Arc::new(scene.read(source).await), Source::new(scene.path(source)));
     assert!(is_current(before.clone(), &path).await, "before {what}");
     change();
     assert!(!is_current(before.clone(), &path).await, "{what}");
@@ -17,7 +17,7 @@ async fn assert_noticed(scene: &Scene, source: &str, what: &str, change: impl Fn
 #[tokio::test]
 async fn any_change_to_a_folder_of_classes_is_noticed() {
     let scene = Scene::new();
-    (1..4).for_each(|seed| scene.audio(&format!("in/a/{seed}.wav"), seed, 0.1));
+    (1..4).chain(10..20).for_each(|seed| scene.audio(&format!("in/a/{seed}.wav"), seed, 0.1));
     scene.write("in/a/bad.wav", "not audio");
     let rename = |from, to| fs::rename(scene.path(from), scene.path(to)).unwrap();
     assert_noticed(&scene, "in", "a new file", || scene.audio("in/b/4.wav", 4, 0.1)).await;
@@ -48,6 +48,10 @@ async fn a_dataset_is_current_for_its_own_source_only_whatever_else_lies_in_it()
     ["in/1.wav", "twin/1.wav"].iter().for_each(|path| scene.audio(path, 1, 0.1));
     let dataset = Arc::new(scene.read("in").await);
     scene.write("in/report.html", "");
-    assert!(is_current(dataset.clone(), &scene.path("in")).await);
-    assert!(!is_current(dataset, &scene.path("twin")).await);
+    assert!(is_current(dataset.clone(), &Source::new(scene.path("in"))).await);
+    let unlabelled = options(|o| o.unlabelled = true);
+    assert!(
+        !is_current(dataset.clone(), &Source { options: unlabelled, ..Source::new(scene.path("in")) }).await
+    );
+    assert!(!is_current(dataset, &Source::new(scene.path("twin"))).await);
 }

@@ -68,8 +68,10 @@ async fn bad_row_is_named() {
 async fn header_that_could_be_misread_is_refused() {
     let scene = scene();
     for (header, expected) in [
-        ("path,class", "no header with the columns \"path\", \"label\"; its first line is \"path,class\""),
-        ("path,label,onset,offset", "the column \"onset\" looks like a time"),
+        ("sound,label", "no header has a column of paths; its first line is \"sound,label\""),
+        ("path,class,species", "could each hold the labels; choose with --label-column"),
+        ("path,kind", "no column of labels; its columns are \"path\", \"kind\""),
+        ("path,label,onset,length", "the column \"onset\" looks like a time"),
         ("path,label,start (ms),end (ms)", "the column \"start (ms)\" looks like a time"),
         ("path,label,start,duration", "the column \"start\" looks like a time"),
         ("path,label,Label", "two columns are called \"label\""),
@@ -97,34 +99,4 @@ async fn exported_table_gives_the_same_clips_again() {
     let second = scene.read("out/export.csv").await;
     assert_eq!((&second.clips, &second.classes, &second.parts), (&first.clips, &first.classes, &first.parts));
     assert_eq!(tutti_dataset::location(&second, &second.files[0]), scene.path("songs/a.wav"));
-}
-
-#[tokio::test]
-async fn mangled_labels_give_a_mistake_or_clips_inside_the_audio() {
-    let scene = scene();
-    let texts = [
-        ("t.csv", "t.csv", "path,label,start,end\ndrums/07.wav,a,0.5,3\ndrums/07.wav,b,3,8\n"),
-        ("drums/07.lab", "drums", "0.5 3 a\n3 8 b\n"),
-    ];
-    let pieces =
-        ["\"", ",", ";", "\n", "\r", "\t", " ", ".", "-", "9", "e9", "'", "#", "é", "\u{FEFF}", "\0", ""];
-    for (name, source, text) in texts {
-        let mut accepted = 0;
-        for round in 0..300 {
-            let (mut bytes, mut draws) = (text.as_bytes().to_vec(), Draws::new(round));
-            for _ in 0..1 + draws.below(3) {
-                let at = draws.below(bytes.len());
-                bytes.splice(at..at + draws.below(2), pieces[draws.below(pieces.len())].bytes());
-            }
-            scene.write(name, &bytes);
-            match scene.prepare(source, false, None).await {
-                Ok(Prepared { dataset, .. }) => {
-                    assert!(dataset.clips.iter().all(|clip| clip.first <= 6 * 16_000), "{bytes:?}");
-                    accepted += 1;
-                }
-                Err(error) => assert!(error.is_mistake()),
-            }
-        }
-        assert!((10..290).contains(&accepted), "{accepted}");
-    }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
+use object_store::path::Path as Key;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStoreExt, RetryConfig};
 use tempfile::TempDir;
@@ -181,7 +182,7 @@ impl Storage {
     }
 
     pub fn write(&self, key: &str, bytes: Vec<u8>) {
-        self.runtime.block_on(self.backend.keys().put(&key.into(), bytes.into())).unwrap();
+        self.runtime.block_on(self.backend.keys().put(&Key::parse(key).unwrap(), bytes.into())).unwrap();
     }
 
     pub fn delete(&self, key: &str) {

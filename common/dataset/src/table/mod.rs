@@ -1,4 +1,7 @@
 //! Tables as spreadsheets save them: any of the usual delimiters, a title above the header, empty rows.
+//! JSON Lines are a table too.
+
+mod json;
 
 use std::path::Path;
 
@@ -9,16 +12,19 @@ use crate::{Error, Fault, Place};
 
 /// How far down the header may be.
 const HEADER_WITHIN: usize = 50;
+/// A line is split into cells whole, which takes many times its size.
+const MAX_LINE_MIB: usize = 1;
 
 /// A table whose header has been found.
 pub(crate) struct Table {
     pub place: Place,
-    pub delimiter: u8,
+    /// JSON Lines have none.
+    pub delimiter: Option<u8>,
     /// In lower case.
     pub columns: Vec<String>,
     /// The same, as they were written.
     pub titles: Vec<String>,
-    text: String,
+    pub text: String,
     header_line: usize,
 }
 
@@ -31,21 +37,45 @@ pub(crate) struct Row<const N: usize> {
 impl Table {
     /// The header is the first row that names all the `wanted` columns.
     pub fn open(path: &Path, wanted: &[&'static str]) -> Result<Self, Error> {
+        let is_header = |columns: &[String]| wanted.iter().all(|name| columns.iter().any(|c| c == name));
         let (place, text) = (Place::new(path), text::read(path)?);
-        let header = |delimiter| {
-            let rows = records(&text, delimiter).take(HEADER_WITHIN);
-            rows.map(|(line, _, record)| {
-                (line, delimiter, record.iter().map(column).collect::<Vec<_>>(), record)
+        let first = first_line(&text);
+        let table = Self::find(place.clone(), text, is_header)?;
+        table.ok_or_else(|| place.error(Fault::NoHeader { wanted: wanted.to_vec(), first }))
+    }
+
+    /// The table in `text`, if the columns of some row near its top are a header.
+    pub fn find(
+        place: Place,
+        text: String,
+        is_header: impl Fn(&[String]) -> bool,
+    ) -> Result<Option<Self>, Error> {
+        if let Some(line) = text.lines().position(|line| line.len() > MAX_LINE_MIB << 20) {
+            return Err(place.line(line + 1).error(Fault::LongLine(MAX_LINE_MIB)));
+        }
+        let with_columns = |(line, delimiter, titles): (_, _, Vec<String>)| {
+            let columns = Vec::from_iter(titles.iter().map(|title| column(title)));
+            is_header(&columns).then_some((line, delimiter, titles, columns))
+        };
+        let delimited = |delimiter| {
+            let mut rows = records(&text, delimiter).take(HEADER_WITHIN);
+            let title = |title: &str| trim(cell(title).trim_start_matches('#')).to_owned();
+            rows.find_map(|(line, _, record)| {
+                with_columns((line, Some(delimiter), record.iter().map(title).collect()))
             })
-            .find(|(.., columns, _)| wanted.iter().all(|wanted| columns.iter().any(|name| name == wanted)))
         };
-        let Some((header_line, delimiter, columns, header)) = b",;\t|".iter().copied().find_map(header)
-        else {
-            let first = excerpt(trim(&text).lines().next().unwrap_or_default());
-            return Err(place.error(Fault::NoHeader { wanted: wanted.to_vec(), first }));
+        let header = match json::keys(&text) {
+            Some(keys) => with_columns((1, None, keys)),
+            None => b",;\t|".iter().copied().find_map(delimited),
         };
-        let titles = header.iter().map(|title| trim(cell(title).trim_start_matches('#')).into()).collect();
-        Ok(Self { place, delimiter, columns, titles, text, header_line })
+        Ok(header.map(|(header_line, delimiter, titles, columns)| Self {
+            place,
+            delimiter,
+            columns,
+            titles,
+            text,
+            header_line,
+        }))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -56,12 +86,18 @@ impl Table {
         self.place.line(self.header_line)
     }
 
+    /// Where the column `name` is, if there is one.
+    pub fn index(&self, name: &str) -> Result<Option<usize>, Error> {
+        let mut found = (0..self.columns.len()).filter(|&index| self.columns[index] == name);
+        match (found.next(), found.next()) {
+            (_, Some(_)) => Err(self.header().error(Fault::RepeatedColumn(name.into()))),
+            (index, None) => Ok(index),
+        }
+    }
+
     /// The rows that are not empty.
     pub fn rows<const N: usize>(&self, names: [&'static str; N]) -> Result<Vec<Row<N>>, Error> {
-        if let Some(name) = names.iter().find(|name| self.columns.iter().filter(|c| c == name).count() > 1) {
-            return Err(self.header().error(Fault::RepeatedColumn((*name).into())));
-        }
-        let indices = names.map(|name| self.columns.iter().position(|column| column == name));
+        let indices: Vec<_> = names.iter().map(|name| self.index(name)).collect::<Result<_, _>>()?;
         let mut rows = Vec::new();
         self.each_row(&indices, |place, cells| {
             rows.push(Row { place: place.clone(), cells: std::array::from_fn(|index| cells[index].into()) });
@@ -76,7 +112,11 @@ impl Table {
         indices: &[Option<usize>],
         mut take: impl FnMut(&Place, &[&str]) -> Result<(), Fault>,
     ) -> Result<(), Error> {
-        for (line, raw, record) in records(&self.text, self.delimiter) {
+        let mut take = |place: &Place, cells: &[&str]| {
+            cells.iter().try_for_each(|cell| intact(cell).map(drop)).and_then(|()| take(place, cells))
+        };
+        let Some(delimiter) = self.delimiter else { return json::each_row(self, indices, take) };
+        for (line, raw, record) in records(&self.text, delimiter) {
             let filled = record.iter().enumerate().filter(|(_, cell)| !trim(cell).is_empty()).last();
             // The header comes again where files were joined.
             let header = || record.iter().map(column).eq(self.columns.iter().cloned());
@@ -92,11 +132,10 @@ impl Table {
                 return Err(place.error(Fault::OpenQuote));
             }
             if last >= self.columns.len() {
-                let (found, columns, delimiter) = (last + 1, self.columns.len(), self.delimiter.into());
+                let (found, columns, delimiter) = (last + 1, self.columns.len(), delimiter.into());
                 return Err(place.error(Fault::ExtraCells { found, columns, delimiter }));
             }
-            let checked = cells.iter().try_for_each(|cell| intact(cell).map(drop));
-            checked.and_then(|()| take(&place, &cells)).map_err(|fault| place.error(fault))?;
+            take(&place, &cells).map_err(|fault| place.error(fault))?;
         }
         Ok(())
     }
@@ -118,7 +157,13 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, &str, Stri
     })
 }
 
-fn column(name: &str) -> String {
+/// As much of the first line that says anything as a message should quote.
+pub(crate) fn first_line(text: &str) -> String {
+    excerpt(trim(text).lines().next().unwrap_or_default())
+}
+
+/// A column's name, from its title.
+pub(crate) fn column(name: &str) -> String {
     let name = cell(name).trim_start_matches('#').to_lowercase();
     let seconds = ["(s)", "[s]", "(sec)", "(seconds)"].iter().find_map(|unit| name.strip_suffix(unit));
     trim(seconds.unwrap_or(&name)).into()

@@ -8,9 +8,13 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{Error, Place};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Audio,
+    Hdf5,
+    /// Can only be one recording's labels.
     Lab,
+    /// May be one recording's labels, or a README, or lyrics.
+    Text,
     Table,
     /// Comes with music, and is not worth a word.
     Cover,
@@ -20,27 +24,32 @@ pub(super) enum Kind {
 impl Kind {
     pub fn of(path: impl AsRef<Path>) -> Self {
         match path.as_ref().extension().and_then(OsStr::to_str).unwrap_or_default().to_lowercase().as_str() {
-            "wav" | "wave" | "bwf" | "flac" | "ogg" | "oga" | "mp3" | "mp2" | "m4a" | "m4b" | "mp4"
-            | "aac" | "aif" | "aiff" | "aifc" | "caf" | "mka" | "mkv" | "mov" | "webm" => Self::Audio,
-            // These have no decoder, but must be counted among the skipped.
-            "opus" | "wma" | "amr" | "3gp" | "ape" | "wv" | "au" | "snd" | "sph" | "ac3" | "w64" | "rf64" => {
+            "wav" | "wave" | "bwf" | "rf64" | "flac" | "ogg" | "oga" | "opus" | "mp3" | "mp2" | "m4a"
+            | "m4b" | "mp4" | "aac" | "aif" | "aiff" | "aifc" | "caf" | "mka" | "mkv" | "mov" | "webm" => {
                 Self::Audio
             }
+            // These have no decoder, but must be counted among the skipped.
+            "wma" | "amr" | "3gp" | "ape" | "wv" | "au" | "snd" | "sph" | "ac3" | "w64" => Self::Audio,
+            "h5" | "hdf5" | "hdf" => Self::Hdf5,
             "lab" => Self::Lab,
-            "csv" | "tsv" => Self::Table,
+            "txt" | "ann" => Self::Text,
+            "csv" | "tsv" | "jsonl" => Self::Table,
             "jpg" | "jpeg" | "png" | "gif" | "bmp" | "webp" => Self::Cover,
             _ => Self::Other,
         }
     }
 }
 
+/// Whether a file or folder of this name is some program's, and not the user's.
+pub(super) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX" || name == "@eaDir"
+}
+
 /// The visible files under `folder`, which is canonical, relative to it. Links are followed unless they lead
 /// back up. A link to nothing counts as a file, so that missing audio is reported.
 pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> {
     let wanted = move |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let hidden =
-            name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX" || name == "@eaDir";
+        let hidden = is_hidden(&entry.file_name().to_string_lossy());
         let above = || entry.path().canonicalize().is_ok_and(|target| folder.starts_with(target));
         entry.depth() == 0 || !(hidden || entry.path_is_symlink() && above())
     };
@@ -68,6 +77,6 @@ pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error
 }
 
 /// With forward slashes on every system.
-pub(super) fn portable(path: &Path) -> String {
+pub(crate) fn portable(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

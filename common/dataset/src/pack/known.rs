@@ -1,0 +1,69 @@
+//! Which of an earlier reading's files will do again.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tutti_core::Digest;
+use tutti_store::{File, Marks, Options, Order};
+
+use crate::source::{Renames, hdf5};
+use crate::{Place, cut};
+
+/// Files whose audio is in the store, at the rate of `options`.
+pub(crate) struct Known<'a> {
+    pub options: &'a Options,
+    renames: &'a Renames,
+    by_path: HashMap<&'a str, &'a File>,
+    by_bytes: HashMap<Digest, &'a File>,
+    by_audio: HashMap<Digest, &'a File>,
+    /// The keys of `by_bytes`, for other threads.
+    pub bytes: Arc<HashSet<Digest>>,
+}
+
+impl<'a> Known<'a> {
+    pub fn new(files: &'a [File], options: &'a Options, renames: &'a Renames) -> Self {
+        Self {
+            options,
+            renames,
+            by_path: files.iter().map(|file| (file.path.as_str(), file)).collect(),
+            by_bytes: files.iter().map(|file| (file.bytes, file)).collect(),
+            by_audio: files.iter().map(|file| (file.recording.digest, file)).collect(),
+            bytes: Arc::new(files.iter().map(|file| file.bytes).collect()),
+        }
+    }
+
+    /// The file as it was, if it has not been touched.
+    pub fn untouched(&self, order: &Order) -> Option<&'a File> {
+        let same = self.by_path.get(order.path.as_str()).copied();
+        same.filter(|same| Some(same.stamp) == order.stamp && self.serves(same, order))
+    }
+
+    /// `file`, which has not been decoded, with the audio of one that had its bytes.
+    pub fn with_same_bytes(&self, file: &File, order: &Order) -> Option<File> {
+        let same = self.by_bytes.get(&file.bytes).filter(|same| self.serves(same, order))?;
+        Some(File { path: file.path.clone(), stamp: file.stamp, ..File::clone(same) })
+    }
+
+    /// `file`, with the pieces of one that had its samples.
+    pub fn with_same_audio(&self, file: &File, order: &Order) -> Option<File> {
+        let recording = self.by_audio.get(&file.recording.digest)?.recording.clone();
+        Some(File { recording, ..file.clone() }).filter(|file| self.serves(file, order))
+    }
+
+    /// The first samples of the clips to store of a decoded file, unless all of it is wanted.
+    pub fn wanted(&self, file: &File, order: &Order) -> Option<Vec<u64>> {
+        let marks = order.marks.as_ref()?;
+        if file.rows.is_empty() {
+            return Some(cut::firsts(marks, &file.recording, self.options));
+        }
+        let rows = hdf5::stretches(&file.rows, &Place::new(&file.path), self.options, self.renames);
+        let stretches = rows.into_iter().flatten().map(|row| (row.samples, row.class)).collect();
+        Some(cut::firsts(&Marks { stretches, background: None }, &file.recording, self.options))
+    }
+
+    fn serves(&self, file: &File, order: &Order) -> bool {
+        let is_stored =
+            |firsts: Vec<u64>| firsts.into_iter().all(|first| file.recording.piece(first).is_some());
+        file.recording.is_whole() || self.wanted(file, order).is_some_and(is_stored)
+    }
+}

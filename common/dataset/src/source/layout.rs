@@ -1,0 +1,302 @@
+//! Which layout a source has.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tutti_core::Digest;
+use tutti_store::{LabelsFrom, Options, Skipped};
+
+use super::sidecars::{self, Sidecar, Sidecars};
+use super::{Listing, Renames, Source, SourceFault, checks, columns, folders, hdf5, rows};
+use crate::table::{self, Table};
+use crate::text::note;
+use crate::tree::{Access, Kind, Tree, portable};
+use crate::{Error, Place};
+
+/// Enough of a file to find its header in.
+const HEAD_BYTES: u64 = 64 << 10;
+
+/// All that a listing goes by: which files there are, and the text of those that hold labels.
+pub(crate) struct Found {
+    /// With no entries yet.
+    listing: Listing,
+    /// Its audio files, in order, if they have been looked for.
+    audio: Option<Vec<String>>,
+    layout: Layout,
+    /// Whether it is worth an outline, and can be read twice.
+    lasting: bool,
+}
+
+enum Layout {
+    /// No labels.
+    Bare,
+    Folders,
+    Sidecars(Sidecars),
+    /// With the folder that it lies in, relative to the audio's.
+    Table(Table, String),
+    Hdf5,
+}
+
+/// A folder's files by what they are for, in order.
+#[derive(Default)]
+struct Sorted {
+    audio: Vec<String>,
+    hdf5: Vec<String>,
+    /// Audio whose name is not text.
+    misnamed: Vec<String>,
+    /// Those that may hold labels.
+    texts: Vec<String>,
+    others: Vec<String>,
+}
+
+impl Sorted {
+    fn new(files: impl Iterator<Item = Result<PathBuf, Error>>) -> Result<Self, Error> {
+        let mut sorted = Self::default();
+        for file in files {
+            let file = file?;
+            let kind = match Kind::of(&file) {
+                Kind::Cover => continue,
+                Kind::Audio | Kind::Hdf5 if file.to_str().is_none() => &mut sorted.misnamed,
+                Kind::Audio => &mut sorted.audio,
+                Kind::Hdf5 => &mut sorted.hdf5,
+                Kind::Lab | Kind::Text | Kind::Table if file.to_str().is_some() => &mut sorted.texts,
+                _ => &mut sorted.others,
+            };
+            kind.push(portable(&file));
+        }
+        let Self { audio, hdf5, misnamed, texts, others } = &mut sorted;
+        [audio, hdf5, misnamed, texts, others].into_iter().for_each(|paths| paths.par_sort_unstable());
+        Ok(sorted)
+    }
+
+    fn top(tree: &Tree) -> Result<Self, Error> {
+        Self::new(tree.top()?.into_iter().map(|name| Ok(name.into())))
+    }
+}
+
+impl Found {
+    pub fn new(Source { path, options, .. }: &Source, access: &Access) -> Result<Self, Error> {
+        let (home, name) = Tree::locate(path, access)?;
+        let source = name.as_ref().map_or_else(|| home.path.clone(), |name| home.path.join(name));
+        let tree = match options.audio.as_ref().map(|audio| (audio, Tree::locate(Path::new(audio), access))) {
+            None => home.clone(),
+            Some((_, Ok((tree, None)))) => tree,
+            Some((audio, other)) => return other.and(Err(Place::new(audio).refuse(SourceFault::NotFolder))),
+        };
+        let renames = Renames::new(&options.renames).map_err(|fault| Place::new("--rename").error(fault))?;
+        let (entries, skipped, queued, notes) = Default::default();
+        let listing =
+            Listing { source, tree, options: options.clone(), renames, entries, skipped, queued, notes };
+        let mut found = Self { listing, audio: None, layout: Layout::Bare, lasting: name.is_none() };
+        found.layout = match name {
+            None => found.folder(&home)?,
+            Some(name) if matches!(Kind::of(&name), Kind::Lab | Kind::Text | Kind::Table) => {
+                found.label_file(&home, name)?
+            }
+            Some(name) => found.audio_file(name)?,
+        };
+        found.check_flags()?;
+        Ok(found)
+    }
+
+    /// The digest of it all. One audio file has none, as it is listed in no time.
+    pub fn outline(&self) -> Option<Digest> {
+        let Listing { source, tree, options, skipped, .. } = &self.listing;
+        let mut hasher = blake3::Hasher::new();
+        let mut add = |text: &str| {
+            hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
+        };
+        add(&format!("{source:?} {:?} {options:?} {skipped:?}", tree.path));
+        self.audio.iter().flatten().for_each(|path| add(path));
+        // A date could miss an edit.
+        let mut add_file =
+            |place: &Place, text: &str| [&place.to_string(), text].into_iter().for_each(&mut add);
+        match &self.layout {
+            Layout::Table(table, _) => add_file(&table.place, &table.text),
+            Layout::Sidecars(sidecars) => sidecars.files().for_each(|(place, text)| add_file(place, text)),
+            Layout::Bare | Layout::Folders | Layout::Hdf5 => {}
+        }
+        self.lasting.then(|| hasher.finalize().into())
+    }
+
+    /// Each class comes out in one spelling.
+    pub fn list(self) -> Result<Listing, Error> {
+        let Self { mut listing, audio, layout, .. } = self;
+        match (layout, audio) {
+            (Layout::Table(table, base), audio) => rows::read(&mut listing, &table, &base, audio)?,
+            (Layout::Sidecars(sidecars), audio) => sidecars.read(&mut listing, audio.unwrap_or_default())?,
+            (Layout::Folders, audio) => folders::read(&mut listing, audio.unwrap_or_default())?,
+            (Layout::Hdf5, files) => hdf5::read(&mut listing, files.unwrap_or_default())?,
+            (Layout::Bare, audio) => {
+                audio.into_iter().flatten().try_for_each(|path| listing.add_whole(path, None))?
+            }
+        }
+        checks::settle(&mut listing)?;
+        Ok(listing)
+    }
+
+    fn folder(&mut self, home: &Tree) -> Result<Layout, Error> {
+        let Listing { source, tree, options, skipped, notes, .. } = &mut self.listing;
+        let Sorted { audio, hdf5, misnamed, mut texts, mut others } = Sorted::new(tree.files())?;
+        if home.path != tree.path {
+            texts = Sorted::new(home.files())?.texts;
+        }
+        let rename = |path| Skipped { path, reason: "its name is not UTF-8; rename it".into() };
+        skipped.extend(misnamed.into_iter().map(rename));
+        if audio.is_empty() && !hdf5.is_empty() {
+            self.audio = Some(hdf5);
+            return Ok(Layout::Hdf5);
+        }
+        notes.extend(note("Ignored, as they lie among audio files", "HDF5 file", &hdf5));
+
+        let looks_for = |kind| !options.unlabelled && options.labels.is_none_or(|chosen| chosen == kind);
+        let (mut sidecars, mut tables) = (None, Vec::new());
+        if looks_for(LabelsFrom::Tracks) {
+            sidecars = Sidecars::find(home, &mut texts, &audio, options, notes)?;
+        }
+        if looks_for(LabelsFrom::Table) {
+            tables = label_tables(home, &mut texts, options, notes)?;
+        }
+        let strays = texts.iter().filter(|path| sidecars::must_have_audio(path));
+        let strays = Vec::from_iter(strays.filter(|_| looks_for(LabelsFrom::Tracks)).cloned());
+        if !options.unlabelled {
+            notes.extend(note("Ignored, for want of audio of the same name", "label file", &strays));
+            others.extend(texts.into_iter().filter(|path| strays.binary_search(path).is_err()));
+        }
+        notes.extend(note("Ignored, as not named like audio", "file", &others));
+
+        let (here, has_audio) = (Place::new(source), !audio.is_empty() || !skipped.is_empty());
+        self.audio = Some(audio);
+        match (&tables[..], sidecars) {
+            ([name], None) => {
+                notes.push(format!("Labels come from {name}."));
+                let base = name.rsplit_once('/').filter(|_| home.path == tree.path).unwrap_or_default().0;
+                Ok(Layout::Table(open_table(home.place(name), home.text(name)?, options)?, base.into()))
+            }
+            ([], Some(sidecars)) => Ok(Layout::Sidecars(sidecars)),
+            ([], None) if !has_audio => Err(Place::new(&tree.path).refuse(SourceFault::NoAudio)),
+            ([], None) => match strays.first() {
+                Some(stray) => Err(home.place(stray).refuse(SourceFault::NoTrackMatches)),
+                None if options.unlabelled => Ok(Layout::Bare),
+                None => Ok(Layout::Folders),
+            },
+            (_, sidecars) => {
+                tables.extend(sidecars.map(|sidecars| sidecars.first()));
+                Err(here.refuse(SourceFault::SeveralLabelSources(tables)))
+            }
+        }
+    }
+
+    /// A table of many files, or the labels of the one recording that has its name.
+    fn label_file(&mut self, home: &Tree, name: String) -> Result<Layout, Error> {
+        let Listing { tree, options, .. } = &self.listing;
+        self.lasting = home.facts(&name).is_some();
+        let (place, text) = (home.place(&name), home.text(&name)?);
+        let lists_files =
+            Table::find(place.clone(), head(&text), |c| columns::lists_files(c, options))?.is_some();
+        if lists_files || !sidecars::is_sidecar(&name, &text, options)? {
+            return Ok(Layout::Table(open_table(place, text, options)?, String::new()));
+        }
+        let audio =
+            if options.audio.is_some() { Sorted::new(tree.files()) } else { Sorted::top(tree) }?.audio;
+        let (sidecars, audio) = Sidecars::of_label_file(Sidecar::new(name, place, text, options)?, audio)?;
+        self.audio = Some(audio);
+        Ok(Layout::Sidecars(sidecars))
+    }
+
+    fn audio_file(&mut self, name: String) -> Result<Layout, Error> {
+        let Listing { source, tree, options, notes, .. } = &mut self.listing;
+        if options.audio.is_some() {
+            let (flag, why) = ("--audio", "the source is audio itself");
+            return Err(Place::new(source).refuse(SourceFault::Inapplicable { flag, why }));
+        }
+        let audio = self.audio.insert(vec![name]);
+        if Kind::of(&audio[0]) == Kind::Hdf5 {
+            return Ok(Layout::Hdf5);
+        }
+        let mut texts = if options.unlabelled { Vec::new() } else { Sorted::top(tree)?.texts };
+        Ok(Sidecars::find(tree, &mut texts, audio, options, notes)?.map_or(Layout::Bare, Layout::Sidecars))
+    }
+
+    /// A flag that is quietly ignored leaves the user with other data than they asked for.
+    fn check_flags(&self) -> Result<(), Error> {
+        let Options { labels, columns, whole_files, filters, background, events, rate, hop, .. } =
+            &self.listing.options;
+        let (table, tracks, has_columns) = match &self.layout {
+            Layout::Table(..) => (true, false, true),
+            Layout::Sidecars(sidecars) => (false, true, sidecars.are_tables()),
+            Layout::Bare | Layout::Folders | Layout::Hdf5 => (false, false, false),
+        };
+        let hdf5 = matches!(self.layout, Layout::Hdf5);
+        let (no_table, no_labels) = ("no label table was found", "no label table or track was found");
+        let cut_already = "an HDF5 file's clips are cut already, at 16 kHz";
+        let idle = [
+            (*labels == Some(LabelsFrom::Table) && !table, "--labels table", no_table),
+            (*labels == Some(LabelsFrom::Tracks) && !tracks, "--labels tracks", "no label track was found"),
+            (columns.path.is_some() && !table, "--path-column", "no label table has that column"),
+            (columns.label.is_some() && !has_columns, "--label-column", "no label table has that column"),
+            (columns.times.is_some() && !has_columns, "--start-column", "no label table has that column"),
+            (columns.group.is_some() && !has_columns, "--group-column", no_table),
+            (!filters.is_empty() && !has_columns, "--where", no_table),
+            (*whole_files && !table, "--whole-files", no_table),
+            (background.is_some() && !table && !tracks, "--background", no_labels),
+            (*events && !table && !tracks, "--events", no_labels),
+            (hdf5 && *rate != Default::default(), "--rate", cut_already),
+            (hdf5 && hop.is_some(), "--hop", cut_already),
+        ];
+        match idle.into_iter().find(|(idle, ..)| *idle) {
+            Some((_, flag, why)) => {
+                Err(Place::new(&self.listing.source).refuse(SourceFault::Inapplicable { flag, why }))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn head(text: &str) -> String {
+    text[..text.floor_char_boundary(HEAD_BYTES as usize)].into()
+}
+
+/// The header is the first row with both paths and labels. Failing that, an error can name the other columns.
+fn open_table(place: Place, text: String, options: &Options) -> Result<Table, Error> {
+    checks::check_lines(&place, &text)?;
+    let first = table::first_line(&text);
+    let labelled = |c: &[String]| columns::lists_files(c, options) && columns::has_labels(c, options);
+    let whole = Table::find(place.clone(), head(&text), labelled)?.is_some();
+    let table =
+        Table::find(
+            place.clone(),
+            text,
+            |c| if whole { labelled(c) } else { columns::lists_files(c, options) },
+        )?;
+    table.ok_or_else(|| place.refuse(SourceFault::NoHeader { role: "path", first }))
+}
+
+/// Takes the tables out of `texts`, and gives those that hold the folder's labels: at its top, or else deeper.
+fn label_tables(
+    tree: &Tree,
+    texts: &mut Vec<String>,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>, Error> {
+    let names: Vec<_> = texts.extract_if(.., |path| Kind::of(path) == Kind::Table).collect();
+    let heads = tree.texts(&Vec::from_iter(names.iter().map(String::as_str)), HEAD_BYTES)?;
+    let (mut tables, mut ours, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, head) in names.into_iter().zip(heads) {
+        let is_header = |c: &[String]| columns::lists_files(c, options) && columns::has_labels(c, options);
+        match Table::find(tree.place(&name), head, is_header)? {
+            // A queue that was saved beside the audio must not shrink the dataset to its own rows.
+            Some(table) if table.has("clip") => ours.push(name),
+            Some(_) => tables.push(name),
+            None => others.push(name),
+        }
+    }
+    if tables.iter().any(|name| !name.contains('/')) {
+        let deeper: Vec<_> = tables.extract_if(.., |name| name.contains('/')).collect();
+        notes.extend(note("Ignored, as there is a label table at the top", "table", &deeper));
+    }
+    notes.extend(note("Ignored, as a queue or export is read only when it is the source", "table", &ours));
+    let why = "Ignored, for want of columns of paths and labels, which --path-column and --label-column name";
+    notes.extend(note(why, "table", &others));
+    Ok(tables)
+}
