@@ -9,6 +9,7 @@ mod dataset;
 mod doctor;
 mod ensemble;
 mod estimates;
+mod labels;
 mod predictions;
 mod report;
 pub mod retrain;

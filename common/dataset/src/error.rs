@@ -71,6 +71,11 @@ impl Place {
         Self { path: self.path.clone(), within: Some(("row", row)) }
     }
 
+    /// Of a list of Label Studio's tasks. They count from 1.
+    pub(crate) fn task(&self, task: usize) -> Self {
+        Self { path: self.path.clone(), within: Some(("task", task)) }
+    }
+
     pub(crate) fn error(&self, fault: Fault) -> Error {
         Error::Input { place: self.clone(), fault: Box::new(fault) }
     }
@@ -163,6 +168,16 @@ pub enum Fault {
     AuditedAsUnknown { clip: tutti_core::ClipId, label: String, known: Vec<String> },
     #[error("{label:?} is not a known class ({})", list(.known))]
     UnknownLabel { label: String, known: Vec<String> },
+    #[error(
+        "{0:?} is not `CLIP (hint) = class`; keep a label's text, and type the class after its equals sign"
+    )]
+    NotAnsweredLabel(String),
+    #[error("it is not Label Studio's export in the format \"JSON\": {0}")]
+    NotLabelStudio(String),
+    #[error(
+        "its annotation has no choice called \"label\"; use the labelling config that came with the tasks"
+    )]
+    NoChoice,
 
     #[error("cannot be read as Parquet, plain or compressed with Snappy or Zstandard: {0}")]
     NotParquet(String),

@@ -124,7 +124,7 @@ impl<'a> Listed<'a> {
     /// Cuts the decoded files into clips. The dataset is not stored, but its shards and parts are.
     pub async fn finish(self, store: &Store, packed: Packed) -> Result<Dataset, Error> {
         let Self { listing, asked, mut outline, orders, previous } = self;
-        let Listing { source, tree, options, renames, entries, skipped, mut queued, mut notes } = listing;
+        let Listing { source, tree, options, renames, entries, skipped, queued, mut notes } = listing;
         let mut dataset = Dataset {
             source: source.to_string_lossy().into(),
             folder: tree.path.to_string_lossy().into(),
@@ -135,9 +135,7 @@ impl<'a> Listed<'a> {
             audits: previous.map(|previous| previous.audits.clone()).unwrap_or_default(),
             ..Dataset::default()
         };
-        let seen: HashSet<_> = dataset.imported.iter().map(|label| (label.clip, &label.class)).collect();
-        queued.retain(|label| !seen.contains(&(label.clip, &label.class)));
-        dataset.imported.extend(queued);
+        labels::take_queued(&mut dataset, queued);
         let (mut read, mut skipped_stamps) = (Vec::new(), Vec::new());
         for ((mut entry, Order { stamp, .. }), file) in entries.into_iter().zip(orders).zip(packed.0) {
             match file {

@@ -1,11 +1,12 @@
 //! Which of a dataset's clips a queue offers.
 
 use tutti_core::Queue;
-use tutti_store::{Dataset, TrainingSet, Votes};
+use tutti_store::{Dataset, Question, TrainingSet, Votes};
 
 use crate::trained_on;
 
-/// The indices of the clips to label, in order. A clip that was trained on has a label, wherever that came from.
+/// The indices of the clips to label, in order. A clip that was trained on has a label, wherever that came from,
+/// and one that a listener was unsure of has been heard.
 ///
 /// A queue shows the vote, and its labels are trained on, so it leaves an audit's clips alone.
 pub fn queue(
@@ -16,8 +17,10 @@ pub fn queue(
     include_labelled: bool,
 ) -> Vec<usize> {
     let (drawn, trained_on) = (dataset.audits.drawn(), trained_on(dataset, training));
+    let answered = dataset.replies(&Question::Queue);
     let offered = dataset.clips.iter().enumerate().filter(|&(index, clip)| {
-        (include_labelled || clip.label.is_none() && !trained_on[index])
+        (include_labelled
+            || clip.label.is_none() && !trained_on[index] && !answered.contains_key(&dataset.id(clip)))
             && (drawn.is_empty() || !drawn.contains(&dataset.id(clip)))
     });
     votes.queue(queue, offered.map(|(index, _)| index), |index| dataset.clips[index].file)

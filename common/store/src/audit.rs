@@ -6,14 +6,16 @@ use serde::{Deserialize, Serialize};
 use tutti_core::ClipId;
 use tutti_methods::AuditDesign;
 
+use crate::answer::{Answer, standing};
+
 /// These labels are kept apart from the clips' own, so nothing that trains or calibrates can come by them.
 /// Both lists are only ever appended to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Audits {
     /// Every sample that was drawn, oldest first.
     pub draws: Vec<Draw>,
-    /// Every answer, oldest first: a clip, and the name of its class unless the listener was unsure.
-    pub answers: Vec<(ClipId, Option<String>)>,
+    /// Every answer, oldest first.
+    pub answers: Vec<Answer>,
 }
 
 /// One audit's sample.
@@ -33,8 +35,8 @@ impl Audits {
         self.draws.iter().flat_map(|draw| &draw.clips).copied().collect()
     }
 
-    /// The answer that holds for each clip that has one: its last.
+    /// The answer that holds for each clip that has one: a class, unless the listener was unsure.
     pub fn answered(&self) -> HashMap<ClipId, Option<&str>> {
-        self.answers.iter().map(|(clip, class)| (*clip, class.as_deref())).collect()
+        standing(self.answers.iter()).into_iter().map(|(clip, reply)| (clip, reply.class())).collect()
     }
 }

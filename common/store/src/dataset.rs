@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tutti_core::{CLIP_SAMPLES, ClipId, Digest, Rate};
 
+use crate::answer::Answer;
 use crate::audit::Audits;
 use crate::format::Format;
 use crate::options::Options;
@@ -33,8 +34,8 @@ pub struct Dataset {
     pub clips: Vec<Clip>,
     /// Each [`Part`](crate::Part), with the number of clips in it.
     pub parts: Vec<(Digest, u32)>,
-    /// Every label that was ever imported, oldest first. The last one for a clip holds.
-    pub imported: Vec<Imported>,
+    /// Every answer that was ever given or imported, oldest first, but those to audits.
+    pub imported: Vec<Answer>,
     /// The source's class for each clip whose imported label says otherwise.
     pub overruled: Vec<(ClipId, String)>,
     /// Its audits, and their labels.
@@ -165,15 +166,4 @@ pub enum Origin {
     Source,
     /// It answers a queue. Those are the hardest clips, so it never counts toward an accuracy.
     Queue,
-}
-
-/// A label that was added after the dataset was read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Imported {
-    /// The clip.
-    pub clip: ClipId,
-    /// The name of its class.
-    pub class: String,
-    /// Where it came from.
-    pub origin: Origin,
 }

@@ -3,6 +3,7 @@
 //! Objects are immutable and named by the digest of their bytes, so storing one twice is harmless and
 //! reading one checks it. Names such as a dataset's live in the coordinator's journal.
 
+mod answer;
 mod audit;
 mod backend;
 mod batch;
@@ -14,9 +15,11 @@ mod location;
 mod member;
 mod objects;
 mod options;
+mod overlay;
 mod results;
 mod shard;
 
+pub use answer::{Answer, NO, Question, Reply, YES};
 pub use audit::*;
 pub use backend::Backend;
 pub use batch::*;

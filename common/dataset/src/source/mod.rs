@@ -18,7 +18,7 @@ pub(crate) mod track;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use tutti_store::{Imported, Marks, Options, Skipped};
+use tutti_store::{Answer, Marks, Options, Skipped};
 
 pub use self::fault::SourceFault;
 pub(crate) use self::layout::Found;
@@ -66,7 +66,7 @@ pub(crate) struct Listing {
     /// Audio files that cannot even be tried.
     pub skipped: Vec<Skipped>,
     /// The labels of a filled-in queue, or those that an exported table says came from one.
-    pub queued: Vec<Imported>,
+    pub queued: Vec<Answer>,
     pub notes: Vec<String>,
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tutti_core::{CLIP_SAMPLES, ClipId, Rate};
-use tutti_store::{Imported, Origin};
 
 use super::columns::{Columns, Row, set_group};
 use super::paths::Paths;
@@ -12,7 +11,7 @@ use super::{Listing, SourceFault, WHOLE};
 use crate::cut::slack;
 use crate::table::Table;
 use crate::text::{count, list, note};
-use crate::{Error, Fault, classes};
+use crate::{Error, Fault, classes, labels};
 
 /// How many rows are tried, to see where a table's paths start from.
 const PATHS_TRIED: usize = 1000;
@@ -46,12 +45,12 @@ pub(super) fn read(
             let class =
                 stretch.as_mut().filter(|_| is_audit || is_queue).and_then(|stretch| stretch.class.take());
             audited |= is_audit;
-            if let Some(class) = class.filter(|_| is_queue) {
+            if is_queue && !listing.options.unlabelled && (class.is_some() || !clip.is_empty()) {
                 if clip.is_empty() {
                     return Err(Fault::Missing("clip"));
                 }
                 let clip = clip.parse().map_err(Fault::NotClipId)?;
-                queued.push(Imported { clip, class, origin: Origin::Queue });
+                queued.push(labels::queued(clip, class, !origin.is_empty()));
             }
             let entry = entries.entry(path.clone()).or_insert_with(|| listing.annotated(path, &table.place));
             // This is how DCASE lists a file that has no events.

@@ -4,7 +4,7 @@ use tutti_store::Origin;
 use crate::*;
 
 /// One clip from the source's class `sing`, and two with no label.
-async fn scene() -> (Scene, Dataset) {
+pub async fn scene() -> (Scene, Dataset) {
     let scene = Scene::new();
     scene.audio("songs/sing/a.wav", 1, 2.0);
     scene.audio("songs/z.wav", 2, 4.0);
@@ -107,4 +107,28 @@ async fn exported_queue_label_is_still_a_queue_s_when_the_table_is_a_source() {
 
     scene.write("labels.csv", format!("{header},songs/z.wav,0,2,nosing,queue\n"));
     assert_says(&scene.refusal("labels.csv").await, "clip");
+}
+
+#[tokio::test]
+async fn exported_queue_label_follows_every_edit_of_its_table_and_only_those() {
+    let (scene, dataset) = scene().await;
+    let (clip, mut last) = (dataset.id(&dataset.clips[1]), None);
+    for label in ["nosing", "sing", "nosing", "", "nosing"] {
+        scene.write(
+            "labels.csv",
+            format!("clip,path,start,end,label,origin\n{clip},songs/z.wav,0,2,{label},queue"),
+        );
+        last = Some(scene.prepare("labels.csv", false, last.as_ref()).await.unwrap().dataset);
+        assert_eq!(clips(last.as_ref().unwrap()), [format!("songs/z.wav@0={label}")]);
+    }
+    let (corrected, _) = import(&scene, &last.unwrap(), "clip,label\n$0,-1").unwrap();
+    assert_eq!(scene.prepare("labels.csv", false, Some(&corrected)).await.unwrap().dataset, corrected);
+}
+
+#[tokio::test]
+async fn unsure_takes_a_queue_s_label_back() {
+    let (scene, dataset) = scene().await;
+    let (labelled, _) = import(&scene, &dataset, "clip,label\n$0,nosing\n$1,nosing").unwrap();
+    let (unsure, changed) = import(&scene, &labelled, "clip,label\n$0,Unsure\n$1,unsure").unwrap();
+    assert_eq!((changed, clips(&unsure), unsure.imported.len()), (2, clips(&dataset), 4));
 }

@@ -10,6 +10,7 @@ mod predictions;
 mod real;
 mod sets;
 mod shards;
+mod sheets;
 mod survey;
 mod tables;
 

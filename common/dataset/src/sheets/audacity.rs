@@ -1,0 +1,41 @@
+//! The clips one after another in one recording, with a label track: `CLIP (sing?) =`, to be completed.
+
+use tutti_core::{CLIP_SAMPLES, Rate};
+
+use super::{Filled, Item, Stated};
+use crate::source::track;
+use crate::text::{excerpt, trim};
+use crate::{Error, Fault, Place};
+
+/// The samples from one clip's start to the next. Silence lies between them.
+pub const STRIDE: usize = CLIP_SAMPLES * 3 / 2;
+const AUDIT: &str = "(audit)";
+
+/// The label track for a recording that has one of `items` every [`STRIDE`].
+pub fn track(items: &[Item], rate: Rate) -> String {
+    let line = |(index, item): (usize, &Item)| {
+        let [start, end] = [0, CLIP_SAMPLES].map(|offset| rate.seconds((index * STRIDE + offset) as u64));
+        // The answer follows the first equals sign.
+        let hint = item.guess.map_or(AUDIT.into(), |(class, _)| format!("({}?)", class.replace('=', "＝")));
+        format!("{start:.6}\t{end:.6}\t{} {hint} =\n", item.clip)
+    };
+    items.iter().enumerate().map(line).collect()
+}
+
+/// Times play no part, so a label may have been moved.
+pub(super) fn read(text: &str, file: &Place) -> Result<Vec<Filled>, Error> {
+    let filled = track::parse(text, file, Rate::default())?.into_iter().map(|stretch| {
+        let Some(text) = stretch.class else { return Ok(None) };
+        let Some((asked, label)) = text.split_once('=') else {
+            return Err(stretch.place.error(Fault::NotAnsweredLabel(excerpt(&text))));
+        };
+        let (clip, hint) = trim(asked).split_once(char::is_whitespace).unwrap_or((trim(asked), ""));
+        let stated = match trim(hint) {
+            "" => None,
+            hint if hint.eq_ignore_ascii_case(AUDIT) => Some(Stated::Audit),
+            _ => Some(Stated::Queue),
+        };
+        Filled::new(&stretch.place, clip, trim(label), stated)
+    });
+    filled.filter_map(Result::transpose).collect()
+}
