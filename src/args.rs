@@ -81,6 +81,8 @@ pub enum Command {
         /// Decides a random queue [default: 0]
         #[arg(long, value_name = "N")]
         seed: Option<u64>,
+        #[command(flatten)]
+        export: crate::commands::export::Arguments,
     },
     /// Write a random sample to label, after which `estimate` gives a true confidence interval
     #[command(after_help = DATASET_HELP)]
@@ -90,7 +92,14 @@ pub enum Command {
         /// The clips in the sample [default: as last drawn, or 100]
         #[arg(short = 'n', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         size: Option<u32>,
+        #[command(flatten)]
+        export: crate::commands::export::Arguments,
     },
+    /// Label a queue or an audit in the browser
+    #[command(after_help = DATASET_HELP)]
+    Label(crate::commands::label::Arguments),
+    /// Show the jobs, workers, learning curves, ensembles and reports in the browser
+    Pages(crate::commands::pages::Opening),
     /// Train a new ensemble on an old one's data and more labels, and compare the two
     #[command(after_help = DATASET_HELP)]
     Retrain(crate::commands::retrain::Arguments),
@@ -289,7 +298,7 @@ pub struct Listing {
 #[group(skip)]
 pub struct Queue {
     /// The most clips in a queue
-    #[arg(short = 'n', value_name = "N", default_value_t = 200)]
+    #[arg(short = 'n', value_name = "N", default_value_t = Queue::LENGTH)]
     pub length: u32,
     /// Its order: bins, confidence, spread or random
     #[arg(long, default_value_t)]
@@ -297,6 +306,10 @@ pub struct Queue {
     /// Queue clips that have a label too, to have those labels checked
     #[arg(long)]
     pub include_labelled: bool,
+}
+
+impl Queue {
+    pub const LENGTH: u32 = 200;
 }
 
 #[derive(Subcommand)]
@@ -326,7 +339,7 @@ pub enum DatasetCommand {
     ImportLabels {
         /// The dataset that was queued or audited
         dataset: String,
-        /// A CSV with the columns clip and label
+        /// A CSV with the columns clip and label, Label Studio's export as .json, or Audacity's labels as .txt
         file: PathBuf,
     },
     /// Write every labelled clip as CSV

@@ -7,6 +7,7 @@ use comfy_table::{Row, Table};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use tutti_core::settings::Settings;
+pub use tutti_proto::words::{count, rough_time};
 
 use crate::error::{Error, Result};
 
@@ -49,19 +50,4 @@ pub fn table(heading: impl Into<Row>, rows: impl IntoIterator<Item: Into<Row>>) 
         column.set_padding((0, 2));
     });
     table.trim_fmt() + "\n"
-}
-
-/// Such as "1 clip" or "2 clips".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// A length of time, no more exactly than a forecast deserves.
-pub fn rough_time(seconds: f64) -> String {
-    match seconds {
-        ..90.0 => format!("{:.0} s", seconds.ceil()),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
-        _ => format!("{:.1} days", seconds / 86_400.0),
-    }
 }

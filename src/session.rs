@@ -11,7 +11,7 @@ use tutti_coordinator::{Coordinator, Replayed};
 use tutti_core::settings::Settings;
 use tutti_core::{Digest, Name};
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
-use tutti_proto::{Transport, explain, is_transient, v1};
+use tutti_proto::{Connection, Transport, explain, is_transient, v1};
 use tutti_store::{Dataset, Store};
 use tutti_worker::{Device, Worker};
 
@@ -52,6 +52,11 @@ pub struct Session {
     worker: Option<Working>,
 }
 
+/// A coordinator that only reads may have made objects that are not in the store.
+fn store_of(home: &Home, link: &Link) -> Store {
+    link.hosted.as_ref().map_or_else(|| Store::new(home.backend.clone()), Coordinator::store)
+}
+
 impl Session {
     pub async fn open(settings: Settings, need: Need) -> Result<Self> {
         let join = if settings.store_overrides_join { None } else { wiring::join(&settings)? };
@@ -64,8 +69,8 @@ impl Session {
             None => {
                 let home =
                     if need == Need::Read { Home::open_to_read(&settings) } else { Home::open(&settings) }?;
-                let (link, store) =
-                    (Link::find(&home, &settings, need).await?, Store::new(home.backend.clone()));
+                let link = Link::find(&home, &settings, need).await?;
+                let store = store_of(&home, &link);
                 (Some(home), link, store)
             }
         };
@@ -126,6 +131,10 @@ impl Session {
         }
     }
 
+    pub fn connection(&self) -> Connection {
+        self.link.connection.clone()
+    }
+
     pub fn client(&self) -> CoordinatorClient<Transport> {
         self.link.connection.coordinator()
     }
@@ -143,9 +152,24 @@ impl Session {
         &mut self,
         call: impl AsyncFn(CoordinatorClient<Transport>) -> Result<Response<T>, Status>,
     ) -> Result<Result<T, Status>> {
+        self.try_call_on(async |to| call(to.coordinator()).await).await
+    }
+
+    /// [`Self::call`], of any service.
+    pub async fn call_on<T>(
+        &mut self,
+        call: impl AsyncFn(Connection) -> Result<Response<T>, Status>,
+    ) -> Result<T> {
+        Ok(self.try_call_on(call).await??)
+    }
+
+    async fn try_call_on<T>(
+        &mut self,
+        call: impl AsyncFn(Connection) -> Result<Response<T>, Status>,
+    ) -> Result<Result<T, Status>> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match call(self.client()).await {
+            match call(self.connection()).await {
                 Err(status) if is_transient(&status) && Instant::now() < deadline => {
                     self.recover(&status).await?
                 }
@@ -169,6 +193,12 @@ impl Session {
             Some((_, dataset)) => Ok(dataset),
             None => Ok(Arc::new(self.store.get(digest).await?)),
         }
+    }
+
+    /// Waits until this coordinator has gone, and looks for the next.
+    pub async fn outlast_coordinator(&mut self) -> Result<()> {
+        let ended = self.link.attachment.message().await;
+        self.recover(&ended.err().unwrap_or_else(|| Status::unavailable("it stopped"))).await
     }
 
     /// Finds a coordinator again after `broken`.
@@ -197,6 +227,7 @@ impl Session {
                 self.worker = None;
                 self.link.hosted = None;
                 self.link = Link::find(home, &self.settings, self.need).await?;
+                self.store = store_of(home, &self.link);
                 return Ok(());
             }
         }

@@ -74,8 +74,8 @@ impl Voted {
         Ok(csv)
     }
 
-    /// The queue as CSV, and its number of clips.
-    pub fn queue(&self, training: &TrainingSet, queue: Queue, seed: u64) -> Result<(Vec<u8>, usize)> {
+    /// The indices of a queue's clips, in its order.
+    pub fn chosen(&self, training: &TrainingSet, queue: Queue, seed: u64) -> Vec<usize> {
         let asked = tutti_core::Queue { strategy: queue.strategy, clips: queue.length, seed };
         let chosen =
             tutti_dataset::queue(&self.dataset, &self.votes, training, asked, queue.include_labelled);
@@ -85,9 +85,14 @@ impl Voted {
                 self.name
             );
         }
+        chosen
+    }
+
+    /// The queue of those clips, as CSV.
+    pub fn queue(&self, classes: &[String], chosen: &[usize]) -> Result<Vec<u8>> {
         let (rows, mut csv) = (Rows::new(&self.dataset), Vec::new());
         let voted = chosen.iter().map(|&index| (rows.row(index), self.votes.each[index]));
-        tutti_report::write_queue(&mut csv, &training.classes, voted).map_err(Error::failure)?;
-        Ok((csv, chosen.len()))
+        tutti_report::write_queue(&mut csv, classes, voted).map_err(Error::failure)?;
+        Ok(csv)
     }
 }

@@ -188,6 +188,7 @@ impl Roots {
         let mut roots = Self::default();
         roots.datasets.extend(ledger.datasets.values());
         roots.leaves.extend(ledger.removed.values());
+        roots.leaves.extend(ledger.desks.values().map(|desk| desk.list));
         ledger.ensembles.values().for_each(|ensemble| roots.add_ensemble(ensemble));
 
         let (mut needless_jobs, mut needed) = (Vec::new(), BTreeSet::new());

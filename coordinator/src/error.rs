@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub(crate) use tutti_proto::store_status;
+
 /// Grouped by what the caller should do.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,13 +32,5 @@ impl Error {
     /// Whether the cause is in the user's settings.
     pub fn is_mistake(&self) -> bool {
         !matches!(self, Self::Replaced | Self::Store(_))
-    }
-}
-
-/// A failure of the store, as a caller is told of it.
-pub(crate) fn store_status(error: tutti_store::Error) -> tonic::Status {
-    match error {
-        tutti_store::Error::Unavailable(_) => tonic::Status::unavailable(error.to_string()),
-        _ => tonic::Status::data_loss(error.to_string()),
     }
 }

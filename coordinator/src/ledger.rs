@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tutti_core::{Digest, LeaseId, Name, TaskKey};
+use tutti_store::Answer;
 
 use crate::job::{Ensemble, JobId, JobSpec};
 
@@ -34,6 +35,30 @@ pub struct Ledger {
     pub unfinished: BTreeMap<TaskKey, Attempts>,
     /// Objects that are to be deleted. Nothing may come to depend on one.
     pub doomed: BTreeSet<Digest>,
+    /// The queues and audits that are open for labelling, by their ids.
+    pub desks: BTreeMap<String, Opened>,
+    /// For each dataset, the answers that are not in its current version yet, oldest first.
+    pub answers: BTreeMap<Name, Vec<Answer>>,
+}
+
+/// A queue or an audit that is open for labelling.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opened {
+    /// The ensemble whose votes chose its clips.
+    pub ensemble: Name,
+    /// The dataset that they belong to.
+    pub dataset: Name,
+    /// Whether it is an audit.
+    pub audit: bool,
+    /// The stored list of them.
+    pub list: Digest,
+}
+
+impl Opened {
+    /// The id of a desk, which stays when its list is replaced.
+    pub fn id(ensemble: &Name, dataset: &Name, audit: bool) -> String {
+        Digest::of(format!("{ensemble}/{dataset}/{audit}").as_bytes()).short()
+    }
 }
 
 /// Where a coordinator can be found. It holds no secret.
@@ -181,6 +206,12 @@ pub enum Event {
     Doomed(Vec<Digest>),
     /// These objects have been.
     Deleted(Vec<Digest>),
+    /// A queue or an audit was opened for labelling.
+    DeskOpened(Opened),
+    /// Someone answered a question on a clip of this dataset.
+    Answered(Name, Answer),
+    /// A dataset has a new version, which has this many of its oldest waiting answers.
+    Folded(Name, Digest, usize),
 }
 
 impl Ledger {
@@ -193,6 +224,7 @@ impl Ledger {
                 self.datasets.insert(name, digest);
             }
             Event::DatasetRemoved(name, has_imported_labels) => {
+                self.desks.retain(|_, desk| desk.dataset != name);
                 let last = self.datasets.remove(&name).filter(|_| has_imported_labels);
                 self.removed.extend(last.map(|digest| (name, digest)));
             }
@@ -200,6 +232,7 @@ impl Ledger {
                 self.ensembles.insert(name, ensemble);
             }
             Event::EnsembleRemoved(name) => {
+                self.desks.retain(|_, desk| desk.ensemble != name);
                 self.ensembles.remove(&name);
             }
             Event::Submitted(id, spec, terms) => {
@@ -258,6 +291,15 @@ impl Ledger {
                 for digest in digests {
                     self.doomed.remove(&digest);
                 }
+            }
+            Event::DeskOpened(desk) => {
+                self.desks.insert(Opened::id(&desk.ensemble, &desk.dataset, desk.audit), desk);
+            }
+            Event::Answered(dataset, answer) => self.answers.entry(dataset).or_default().push(answer),
+            Event::Folded(name, digest, answers) => {
+                self.answers.entry(name.clone()).and_modify(|waiting| drop(waiting.drain(..answers)));
+                self.answers.retain(|_, waiting| !waiting.is_empty());
+                self.datasets.insert(name, digest);
             }
         }
     }

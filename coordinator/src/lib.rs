@@ -4,6 +4,7 @@
 //! journal, for simulations and benchmarks to drive.
 
 mod collect;
+mod desks;
 mod error;
 mod identity;
 pub mod job;

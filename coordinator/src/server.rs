@@ -14,10 +14,12 @@ use tokio::time::timeout;
 use tonic::service::InterceptorLayer;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Server, ServerTlsConfig};
-use tutti_proto::{Join, dismissal, v1};
+use tutti_proto::{Connection, Join, dismissal, v1};
 use tutti_store::{Backend, Store};
+use tutti_web::Upstream;
 
 use crate::collect::Collector;
+use crate::desks::Desks;
 use crate::journal::Journal;
 use crate::ledger::{Claim, Event, Ledger};
 use crate::service::{Door, Service};
@@ -115,20 +117,37 @@ impl Replayed {
         let shell = Shell::new(ledger, standing, writable);
         let collector = Arc::new(Collector::new(shell.clone(), backend.clone()));
         let greeting = v1::Greeting { standing, store, store_mark, free_bytes: None };
+        // One that only reads must still show the answers that wait in the journal.
+        let objects = if writable { Store::new(backend) } else { Store::new(backend).overlaid() };
+        let Identity { token, fingerprint, .. } = identity;
+        let join = Join { address: claim.local_address, token, fingerprint };
+        let pages = |address| v1::Pages {
+            origin: format!("https://{address}"),
+            token: join.token.for_pages().reveal().into(),
+        };
         let service = Service {
+            pages: claim.address.as_ref().map(pages),
+            desks: Arc::new(Desks::new(shell.clone(), collector.clone(), objects.clone(), standing)),
+            curves: Arc::default(),
             shell: shell.clone(),
             collector: collector.clone(),
-            store: Store::new(backend),
+            store: objects.clone(),
             greeting,
             numerics,
         };
         let (dismissed, is_dismissed) = watch::channel(false);
         let dismiss = move |request| if *is_dismissed.borrow() { Err(dismissal()) } else { Ok(request) };
-        let serving = (server.layer(InterceptorLayer::new(Door(identity.token.clone()))))
-            .layer(InterceptorLayer::new(dismiss))
+        let mut routes = service.routes().into_axum_router().layer(InterceptorLayer::new(dismiss));
+        routes = routes.layer(InterceptorLayer::new(Door(join.token.clone())));
+        if standing {
+            let connection = Connection::new(&join).expect("the address is that of our own socket");
+            let (_, itself) = watch::channel(Upstream { connection, store: objects.clone() });
+            routes = routes.merge(tutti_web::routes(itself, join.token.for_pages()));
+        }
+        let serving = server
             .http2_keepalive_interval(Some(CALLER_SILENCE / 4))
             .http2_keepalive_timeout(Some(CALLER_SILENCE))
-            .add_routes(service.routes())
+            .add_routes(routes.into())
             .serve_with_incoming_shutdown(TcpIncoming::from(listener).with_nodelay(Some(true)), {
                 let shell = shell.clone();
                 async move { shell.closed().await }
@@ -149,9 +168,7 @@ impl Replayed {
                 end
             });
         }
-        let Identity { token, fingerprint, .. } = identity;
-        let join = Join { address: claim.local_address, token, fingerprint };
-        Ok(Coordinator { join, address: claim.address, shell, collector, duties, dismissed })
+        Ok(Coordinator { join, address: claim.address, store: objects, shell, collector, duties, dismissed })
     }
 }
 
@@ -159,6 +176,7 @@ impl Replayed {
 pub struct Coordinator {
     join: Join,
     address: Option<String>,
+    store: Store,
     shell: Arc<Shell>,
     collector: Arc<Collector>,
     duties: JoinSet<Result<(), Error>>,
@@ -177,6 +195,11 @@ impl Coordinator {
             address: self.address.clone().unwrap_or_else(|| self.join.address.clone()),
             ..self.join.clone()
         }
+    }
+
+    /// The objects that its answers name.
+    pub fn store(&self) -> Store {
+        self.store.clone()
     }
 
     /// Gives its metrics in the OpenMetrics text format, each time it is called.

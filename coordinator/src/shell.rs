@@ -63,6 +63,10 @@ impl Shell {
         })
     }
 
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
     pub fn now(&self) -> Time {
         self.origin.1 + self.origin.0.elapsed()
     }

@@ -13,8 +13,10 @@ use tutti_store::Store;
 use crate::pin::Pin;
 use crate::relay::Relayed;
 use crate::v1::coordinator_client::CoordinatorClient;
+use crate::v1::labelling_client::LabellingClient;
 use crate::v1::leases_client::LeasesClient;
 use crate::v1::relay_client::RelayClient;
+use crate::v1::views_client::ViewsClient;
 use crate::{Join, MAX_MESSAGE, PROTOCOL_HEADER, PROTOCOL_VERSION, SERVER_NAME, required, v1};
 
 /// How long a coordinator may be silent before a connection to it counts as lost.
@@ -85,6 +87,16 @@ impl Connection {
     /// The calls of a client.
     pub fn coordinator(&self) -> CoordinatorClient<Transport> {
         CoordinatorClient::new(self.control.clone()).max_decoding_message_size(MAX_MESSAGE)
+    }
+
+    /// The calls of the labelling page.
+    pub fn labelling(&self) -> LabellingClient<Transport> {
+        LabellingClient::new(self.control.clone())
+    }
+
+    /// The calls of the other pages.
+    pub fn views(&self) -> ViewsClient<Transport> {
+        ViewsClient::new(self.control.clone()).max_decoding_message_size(MAX_MESSAGE)
     }
 
     /// The calls of a worker.

@@ -53,6 +53,14 @@ pub fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>)
     tonic::Status::not_found(format!("there is no {kind} named {name:?}; the store has {known}"))
 }
 
+/// A failure of the store, as a caller is told of it.
+pub fn store_status(error: tutti_store::Error) -> tonic::Status {
+    match error {
+        tutti_store::Error::Unavailable(_) => tonic::Status::unavailable(error.to_string()),
+        _ => tonic::Status::data_loss(error.to_string()),
+    }
+}
+
 impl From<Option<Precision>> for v1::Precision {
     fn from(precision: Option<Precision>) -> Self {
         match precision {

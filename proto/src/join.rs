@@ -60,6 +60,11 @@ impl Token {
         Self(hex(&bytes))
     }
 
+    /// The token that opens this one's web pages, and from which this one cannot be found.
+    pub fn for_pages(&self) -> Self {
+        Self(Digest::of(format!("pages of {}", self.0).as_bytes()).to_string())
+    }
+
     /// The secret itself.
     pub fn reveal(&self) -> &str {
         &self.0

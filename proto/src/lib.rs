@@ -5,9 +5,10 @@ mod convert;
 mod join;
 mod pin;
 mod relay;
+pub mod words;
 
 pub use connection::{Connection, Transport, dismissal, explain, is_dismissal, is_transient};
-pub use convert::{Malformed, digests, parse, required, texts, unknown};
+pub use convert::{Malformed, digests, parse, required, store_status, texts, unknown};
 pub use join::{Fingerprint, Join, Token, host_name};
 pub use relay::{chunks, gather};
 

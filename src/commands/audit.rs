@@ -5,26 +5,63 @@ use std::collections::HashMap;
 use tracing::info;
 use tutti_core::Draws;
 use tutti_methods::AuditDesign;
-use tutti_proto::required;
+use tutti_proto::{required, v1};
 use tutti_store::{Dataset, Draw};
 
+use super::export::{self, Questions, Target};
 use super::{ensemble, work};
-use crate::args::Listing;
+use crate::args::{Detach, Listing};
 use crate::datasets;
 use crate::error::{Error, Result};
 use crate::session::Session;
-use crate::tables::Rows;
+use crate::tables::{Rows, Voted};
 
 /// The clips in a first audit, unless the user says otherwise.
 const CLIPS: usize = 100;
 
-/// Writes the unanswered clips of an audit. It is drawn only if none of that size has been, so that asking
-/// again cannot change the sample.
-pub async fn audit(session: &mut Session, listing: &Listing, size: Option<u32>) -> Result<()> {
-    let (sheet, result, voted) = work::vote(session, listing).await?;
+/// An audit, as far as it has been answered.
+pub struct Sample {
+    /// The version that has its draw.
+    pub dataset: Dataset,
+    /// How many clips were drawn.
+    pub size: usize,
+    /// The indices of those that have no answer, in the order of the draw.
+    pub open: Vec<usize>,
+}
+
+/// Writes the unanswered clips of an audit.
+pub async fn audit(
+    session: &mut Session,
+    listing: &Listing,
+    size: Option<u32>,
+    export: &export::Arguments,
+) -> Result<()> {
+    let request = work::using(session, &listing.name, Detach::default()).await?;
+    let target = Target::open(&session.settings, listing, export).await?;
+    let (result, voted) = work::vote(session, request, &listing.dataset).await?;
     let ensemble = required(result.ensemble, "ensemble")?;
+    let Sample { dataset, size, open } = &sample(session, &voted, &ensemble, size).await?;
+    if !open.is_empty() {
+        let (name, left) = (&voted.name, open.len());
+        info!(
+            "{name}: {left} of the audit's {size} clips need a label, or \"unsure\"; then run `tutti dataset import-labels`"
+        );
+    }
+    let (rows, mut table) = (Rows::new(dataset), Vec::new());
+    tutti_report::write_audit(&mut table, open.iter().map(|&at| rows.row(at))).map_err(Error::failure)?;
+    let classes = &ensemble::training_set(session, &ensemble).await?.classes;
+    target.write(session, Questions { dataset, clips: open, classes, votes: None, table }).await
+}
+
+/// The audit of that size. It is drawn only if none has been, so that asking again cannot change the sample.
+pub async fn sample(
+    session: &mut Session,
+    voted: &Voted,
+    ensemble: &v1::Ensemble,
+    size: Option<u32>,
+) -> Result<Sample> {
     let trained_on =
-        tutti_dataset::trained_on(&voted.dataset, &ensemble::training_set(session, &ensemble).await?);
+        tutti_dataset::trained_on(&voted.dataset, &ensemble::training_set(session, ensemble).await?);
     let population = tutti_dataset::population(&voted.dataset, &trained_on);
     let candidates: Vec<_> =
         voted.votes.each.iter().copied().enumerate().filter(|&(clip, _)| !trained_on[clip]).collect();
@@ -59,17 +96,9 @@ pub async fn audit(session: &mut Session, listing: &Listing, size: Option<u32>) 
         dataset.clips.iter().enumerate().filter_map(|(at, clip)| Some((*places.get(&dataset.id(clip))?, at)));
     let mut open: Vec<_> = found.collect();
     open.sort_unstable();
-    match open.len() {
-        0 => info!(
-            "{name}: all {} clips of its audit are answered; a larger -n narrows the interval",
-            draw.clips.len()
-        ),
-        left => info!(
-            "{name}: {left} of the audit's {} clips need a label, or \"unsure\"; then run `tutti dataset import-labels`",
-            draw.clips.len()
-        ),
+    let size = draw.clips.len();
+    if open.is_empty() {
+        info!("{name}: all {size} clips of its audit are answered; a larger -n narrows the interval");
     }
-    let (rows, mut csv) = (Rows::new(&dataset), Vec::new());
-    tutti_report::write_audit(&mut csv, open.iter().map(|&(_, at)| rows.row(at))).map_err(Error::failure)?;
-    sheet.write(&session.settings, csv, open.len()).await
+    Ok(Sample { dataset, size, open: open.into_iter().map(|(_, at)| at).collect() })
 }

@@ -3,6 +3,7 @@
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 use tutti_core::{Name, Recipe};
+use tutti_proto::words::{descent, recipe};
 use tutti_proto::{digests, parse, required, unknown, v1};
 use tutti_store::{Member, TrainingSet};
 
@@ -43,21 +44,6 @@ pub async fn find(session: &mut Session, name: &Name) -> Result<v1::Ensemble> {
 
 pub async fn training_set(session: &Session, ensemble: &v1::Ensemble) -> Result<TrainingSet> {
     Ok(session.store.get(parse(&ensemble.training)?).await?)
-}
-
-/// Its size and recipe, in words.
-pub fn recipe(ensemble: &v1::Ensemble) -> Result<String> {
-    let Recipe { epochs, batch, seed, precision } = required(ensemble.recipe, "recipe")?.try_into()?;
-    let (members, epochs) = (count(ensemble.members.len(), "member"), count(epochs.get() as usize, "epoch"));
-    Ok(format!("{members}, {epochs}, batch {batch}, seed {seed}, {precision}"))
-}
-
-/// What a retrained ensemble came from, in words.
-pub fn descent(parent: &v1::Parent) -> String {
-    let with = Vec::from_iter(parent.datasets.iter().map(|version| version.name.as_str())).join(", ");
-    let (labels, start) =
-        (count(parent.labels as usize, "new label"), if parent.warm { "warm" } else { "from scratch" });
-    format!("{} retrained {start}, with {labels} of {with}", parent.name)
 }
 
 pub fn parent_json(parent: &v1::Parent) -> Value {

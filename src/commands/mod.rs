@@ -9,7 +9,10 @@ mod dataset;
 mod doctor;
 mod ensemble;
 mod estimates;
+pub mod export;
+pub mod label;
 mod labels;
+pub mod pages;
 mod predictions;
 mod report;
 pub mod retrain;
@@ -28,9 +31,8 @@ use tutti_core::telemetry;
 pub use self::work::submit;
 use crate::args::{Cli, Command, DatasetCommand, EnsembleCommand, JobCommand};
 use crate::error::{Error, LOGS_ARE_JSON, Result};
-use crate::print;
 use crate::session::{Need, Session};
-use crate::signals::stop_asked;
+use crate::{print, signals};
 
 pub async fn run(cli: Cli) -> Result<()> {
     if let Command::Completions { shell } = cli.command {
@@ -45,7 +47,7 @@ pub async fn run(cli: Cli) -> Result<()> {
     let mut session = Session::open(settings, need).await?;
     let ended = tokio::select! {
         biased;
-        () = stop_asked() => None,
+        () = signals::interrupted() => None,
         ended = perform(&mut session, cli.command) => Some(ended),
     };
     let interrupted = match session.is_standing() {
@@ -78,8 +80,7 @@ fn need(command: &Command) -> Option<Need> {
         | Command::Ensemble(
             EnsembleCommand::List | EnsembleCommand::Show { .. } | EnsembleCommand::Export { .. },
         ) => Need::Read,
-        Command::Gc
-        | Command::Dataset(_)
+        Command::Gc | Command::Pages(_) | Command::Dataset(_)
         | Command::Ensemble(_)
         | Command::Job(JobCommand::Cancel { .. }) => Need::Write,
         _ => Need::Compute,
@@ -118,11 +119,13 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         }
         Command::Estimate(arguments) => work::estimate(session, arguments).await,
         Command::Report(arguments) => report::report(session, arguments).await,
-        Command::Audit { listing, size } => audit::audit(session, &listing, size).await,
+        Command::Audit { listing, size, export } => audit::audit(session, &listing, size, &export).await,
+        Command::Label(arguments) => label::label(session, arguments).await,
+        Command::Pages(opening) => pages::serve(session, &opening, "/").await,
         Command::Retrain(arguments) => retrain::retrain(session, arguments).await,
         Command::Study(arguments) => study::study(session, arguments).await,
-        Command::Predict(listing) => work::list_clips(session, &listing, None).await,
-        Command::Queue { listing, queue, .. } => work::list_clips(session, &listing, Some(queue)).await,
+        Command::Predict(listing) => work::predict(session, &listing).await,
+        Command::Queue { listing, queue, export, .. } => work::queue(session, &listing, queue, &export).await,
         Command::Dataset(command) => dataset::perform(session, command).await,
         Command::Ensemble(command) => ensemble::perform(session, command).await,
         Command::Job(command) => work::job(session, command).await,

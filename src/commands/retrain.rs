@@ -5,7 +5,7 @@ use serde_json::json;
 use tutti_core::Name;
 use tutti_core::settings::Settings;
 use tutti_methods::{DatasetEstimate, Estimates};
-use tutti_proto::{required, v1};
+use tutti_proto::{required, v1, words};
 
 use super::estimates::{self, percent, span};
 use super::{ensemble, work};
@@ -63,8 +63,8 @@ pub fn show(settings: &Settings, result: &v1::JobResult, before: &str) -> Result
     let text = format!(
         "{}: {}\n{}\n\n{}\nBoth are measured on the clips that neither trained on.",
         new.name,
-        ensemble::recipe(new)?,
-        ensemble::descent(parent),
+        words::recipe(new)?,
+        words::descent(parent),
         table(["dataset", "clips", "figure", &parent.name, &new.name], rows(&before, &after)),
     );
     let json = json!({

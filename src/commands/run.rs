@@ -6,7 +6,7 @@ use serde_json::Value;
 use tracing::info;
 use tutti_proto::{required, v1};
 
-use super::{ensemble, estimates, report, work};
+use super::{ensemble, estimates, work};
 use crate::args::{Queue, Run, Training};
 use crate::datasets;
 use crate::error::{Error, Result};
@@ -77,10 +77,11 @@ async fn write(
     for predicted in &result.datasets {
         let voted = Voted::read(session, predicted).await?;
         out.write_table(&format!("{}.predictions.csv", voted.name), voted.predictions(classes)?).await?;
-        out.write_table(&format!("{}.queue.csv", voted.name), voted.queue(&training, queue, seed)?.0).await?;
+        let table = voted.queue(classes, &voted.chosen(&training, queue, seed))?;
+        out.write_table(&format!("{}.queue.csv", voted.name), table).await?;
     }
 
-    out.write("report.html", report::html(session, result, notice).await?.into()).await?;
+    out.write("report.html", tutti_web::report(&session.store, result, notice).await?.into()).await?;
 
     info!("wrote report.html, estimates.json, predictions and queues to {}", out.location);
     estimates::show(&session.settings, result, notice.unwrap_or_default())

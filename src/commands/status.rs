@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use tutti_proto::v1;
+use tutti_proto::words::progress;
 
 use crate::error::Result;
-use crate::print::{self, count, rough_time, table};
+use crate::print::{self, count, table};
 use crate::session::Session;
 
 /// A table shows only the latest jobs that finished.
@@ -75,18 +76,6 @@ fn as_text(status: &v1::Status) -> String {
         text.extend(log.iter().map(|line| format!("  | {line}\n")));
     }
     text
-}
-
-fn progress(job: &v1::Job) -> String {
-    let Some(progress) = &job.progress else { return job.error().into() };
-    let outlook =
-        progress.waiting.clone().or(progress.seconds_left.map(|left| format!("{} left", rough_time(left))));
-    format!(
-        "{} {:.0}%{}",
-        progress.stage,
-        progress.share * 100.0,
-        outlook.map_or_else(String::new, |text| format!(", {text}"))
-    )
 }
 
 fn as_json(status: &v1::Status) -> Value {

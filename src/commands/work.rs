@@ -6,6 +6,7 @@ use tutti_core::Name;
 use tutti_core::settings::PrecisionChoice;
 use tutti_proto::{required, v1};
 
+use super::export::{self, Questions, Target};
 use super::{ensemble, estimates};
 use crate::args::{Detach, Estimate, JobCommand, Listing, Queue, Training};
 use crate::error::{Error, Result};
@@ -65,26 +66,45 @@ pub async fn estimate(session: &mut Session, arguments: Estimate) -> Result<()> 
     estimates::check(&estimates::of(&result)?, fail_below)
 }
 
-/// Has the ensemble vote on the dataset's clips, once it is clear that a table of them can be written.
-pub async fn vote(session: &mut Session, listing: &Listing) -> Result<(Sheet, v1::JobResult, Voted)> {
-    let request = using(session, &listing.name, Detach::default()).await?;
-    let sheet = Sheet::open(&session.settings, listing.out.as_deref()).await?;
-    let predict = vec![datasets::resolve(session, &listing.dataset).await?.to_string()];
+/// Has the ensemble of `request` vote on a dataset's clips.
+pub async fn vote(
+    session: &mut Session,
+    request: v1::JobRequest,
+    dataset: &str,
+) -> Result<(v1::JobResult, Voted)> {
+    let predict = vec![datasets::resolve(session, dataset).await?.to_string()];
     let id = submit(session, v1::JobRequest { predict, ..request }).await?;
     let result = follow(session, &id).await?;
     let voted = Voted::read(session, required(result.datasets.first(), "datasets")?).await?;
-    Ok((sheet, result, voted))
+    Ok((result, voted))
 }
 
-/// `predict`, or with `queue` given, `queue`.
-pub async fn list_clips(session: &mut Session, listing: &Listing, queue: Option<Queue>) -> Result<()> {
-    let (sheet, result, voted) = vote(session, listing).await?;
+pub async fn predict(session: &mut Session, listing: &Listing) -> Result<()> {
+    let request = using(session, &listing.name, Detach::default()).await?;
+    let sheet = Sheet::open(&session.settings, listing.out.as_deref()).await?;
+    let (result, voted) = vote(session, request, &listing.dataset).await?;
     let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
-    let (csv, clips) = match queue {
-        Some(queue) => voted.queue(&training, queue, session.settings.seed)?,
-        None => (voted.predictions(&training.classes)?, voted.dataset.clips.len()),
-    };
-    sheet.write(&session.settings, csv, clips).await
+    sheet.write(&session.settings, voted.predictions(&training.classes)?, voted.dataset.clips.len()).await
+}
+
+pub async fn queue(
+    session: &mut Session,
+    listing: &Listing,
+    queue: Queue,
+    export: &export::Arguments,
+) -> Result<()> {
+    let request = using(session, &listing.name, Detach::default()).await?;
+    let target = Target::open(&session.settings, listing, export).await?;
+    let (result, voted) = vote(session, request, &listing.dataset).await?;
+    let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
+    let (clips, classes) = (&voted.chosen(&training, queue, session.settings.seed), &training.classes);
+    let table = voted.queue(classes, clips)?;
+    target
+        .write(
+            session,
+            Questions { dataset: &voted.dataset, clips, classes, votes: Some(&voted.votes), table },
+        )
+        .await
 }
 
 pub async fn job(session: &mut Session, command: JobCommand) -> Result<()> {

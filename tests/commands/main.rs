@@ -5,6 +5,7 @@ mod alone;
 #[cfg(unix)]
 mod cluster;
 mod estimating;
+mod labelling;
 mod machine;
 mod operating;
 mod predictions;

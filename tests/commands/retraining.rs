@@ -22,18 +22,12 @@ fn answer(lab: &Lab, n: usize) -> String {
     table
 }
 
-fn refusal(lab: &Lab, line: &str) -> String {
-    let mut process = lab.start(line);
-    assert_eq!(process.wait(), Some(2), "{}", process.stderr());
-    process.stderr()
-}
-
 #[test]
 fn retraining_is_training_on_the_old_data_and_the_new_labels() {
     let lab = Lab::new();
     lab.run(TRAIN);
     lab.run("dataset add new new");
-    assert!(refusal(&lab, "retrain songs --with new --as more").contains("every label of new already"));
+    assert!(lab.refusal("retrain songs --with new --as more").contains("every label of new already"));
     let answered = answer(&lab, 3);
     let compared = lab.json("retrain songs --with new --as more");
     let [before, after] = ["before", "after"].map(|when| &compared[when]["datasets"][0]);
@@ -67,8 +61,8 @@ fn a_warm_start_goes_on_from_the_old_members_and_a_correction_replaces_its_label
     let lab = Lab::new();
     lab.run(TRAIN);
     answer(&lab, 2);
-    assert!(refusal(&lab, "retrain songs --with new --as x --warm --members 3").contains("has 2, not 3"));
-    assert!(refusal(&lab, "retrain songs --with held --as x").contains("left to calibrate on"));
+    assert!(lab.refusal("retrain songs --with new --as x --warm --members 3").contains("has 2, not 3"));
+    assert!(lab.refusal("retrain songs --with held --as x").contains("left to calibrate on"));
     assert!(lab.run("retrain songs --with new --as warm --warm").contains("songs retrained warm"));
     assert_eq!(lab.granted("retrain songs --with new --as warm --warm", [""]), [0]);
     lab.run("retrain songs --with new --as cold --epochs 2");
@@ -80,7 +74,7 @@ fn a_warm_start_goes_on_from_the_old_members_and_a_correction_replaces_its_label
     let next = lab.json("ensemble show next");
     assert_eq!([&next["clips"], &next["recipe"]["epochs"]], [14, 5], "from scratch takes all the epochs");
     lab.write("other.csv", "path,label\ntrain/sing/0.wav,drums\n");
-    assert!(refusal(&lab, "retrain songs --with other.csv --as x").contains("drums"));
+    assert!(lab.refusal("retrain songs --with other.csv --as x").contains("drums"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -61,6 +62,13 @@ impl Lab {
         self.start(line).succeed()
     }
 
+    /// Runs a command that must be refused as a mistake, and gives its stderr.
+    pub fn refusal(&self, line: &str) -> String {
+        let mut process = self.start(line);
+        assert_eq!(process.wait(), Some(2), "{}", process.stderr());
+        process.stderr()
+    }
+
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }
@@ -82,6 +90,13 @@ pub fn rows(csv: &str) -> Vec<BTreeMap<String, String>> {
 pub fn clip(set: &str, index: usize) -> Vec<i16> {
     let clear = Shift { voice_drop: 0.1, mimicry: 0.1, reverberation: 0.1, noise: 0.01 };
     synthesise(&Draws::new(1).of(set).at(index as u64), index.is_multiple_of(2), &clear)
+}
+
+/// A variable that `.ci/services` sets. Without it the test says that it skipped.
+pub fn service(variable: &str) -> Option<String> {
+    // The test harness would swallow `eprintln!`.
+    let notice = format!("skipped: {variable} is unset; see .ci/services\n");
+    std::env::var(variable).inspect_err(|_| std::io::stderr().write_all(notice.as_bytes()).unwrap()).ok()
 }
 
 /// A running command, which is killed if it is dropped.

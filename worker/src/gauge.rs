@@ -5,12 +5,14 @@ use std::time::Duration;
 
 /// A rate is smoothed over about this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
+/// No more losses fit in a heartbeat.
+const MOST_LOSSES: usize = 10_000;
 
 /// How one lease is going, and whether it should stop.
 #[derive(Default)]
 pub(crate) struct Gauge(Mutex<Reading>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reading {
     pub steps_done: u64,
     pub pulse: u64,
@@ -20,6 +22,8 @@ pub(crate) struct Reading {
     pub batch: Option<u64>,
     /// Whether it has done a step under this lease.
     pub warm: bool,
+    /// The mean loss of each epoch so far, if the task is training.
+    pub losses: Vec<f32>,
     /// Recent steps, and the seconds that they took.
     window: (f64, f64),
 }
@@ -32,7 +36,7 @@ impl Reading {
 
 impl Gauge {
     pub fn read(&self) -> Reading {
-        *self.lock()
+        self.lock().clone()
     }
 
     pub fn ask_to_yield(&self) {
@@ -54,6 +58,10 @@ impl Gauge {
     pub fn start_training(&self, step: u64, batch: u64) {
         let mut reading = self.lock();
         (reading.steps_done, reading.batch) = (step, Some(batch));
+    }
+
+    pub fn show_losses(&self, losses: &[f32]) {
+        losses[..losses.len().min(MOST_LOSSES)].clone_into(&mut self.lock().losses);
     }
 
     /// The task did `steps` more. The first are not timed: they pay for memory and for compiling kernels.

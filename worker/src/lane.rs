@@ -281,6 +281,7 @@ impl Held<'_> {
                     steps_per_second: reading.steps_per_second(),
                     pulse: reading.pulse,
                     yielding,
+                    losses: reading.losses,
                 };
                 leases.heartbeat(beat).await
             };

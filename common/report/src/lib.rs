@@ -8,7 +8,7 @@ mod recordings;
 mod study;
 mod tables;
 
-pub use page::{Report, html};
+pub use page::{Report, STYLE, html, learning_curves};
 pub use recordings::{Recording, disputed};
 pub use study::{Published, Study, Table, study_figures, study_tables};
 pub use tables::{

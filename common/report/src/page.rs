@@ -27,6 +27,14 @@ pub struct Report<'a> {
     pub notice: Option<&'a str>,
 }
 
+/// The report's style sheet, which its charts need.
+pub const STYLE: &str = include_str!("../templates/report.css");
+
+/// The report's chart of training losses `[member][epoch]`, as HTML, if any is known.
+pub fn learning_curves(losses: &[Vec<f32>]) -> Option<String> {
+    Plot::learning(losses).map(|plot| plot.to_string())
+}
+
 /// One self-contained page, which runs no script and fetches nothing.
 pub fn html(report: &Report) -> String {
     let datasets = &report.estimates.datasets;

@@ -46,6 +46,7 @@ impl Coordinator for Service {
                 .map(|(name, digest)| v1::Version { name: name.to_string(), digest: digest.to_string() })
                 .collect()
         };
+        self.desks.fold().await?;
         let catalog = self.shell.read(|scheduler| {
             let ledger = scheduler.ledger();
             let ensembles =
@@ -131,12 +132,19 @@ impl Coordinator for Service {
     }
 
     async fn submit(&self, request: Request<v1::JobRequest>) -> Answer<v1::Submitted> {
-        let request = request.into_inner();
+        let mut request = request.into_inner();
+        self.desks.fold().await?;
         let permit = self.collector.permit().await;
         let resolver = self
             .shell
-            .read(|scheduler| Resolver::new(scheduler, self.store.clone(), self.numerics, &request))
-            .await?;
+            .read(|scheduler| {
+                // People may be labelling, which is no reason to refuse a job.
+                for (name, version) in &mut request.versions {
+                    *version = self.desks.latest(&parse(name)?, parse(version)?).to_string();
+                }
+                Ok::<_, Status>(Resolver::new(scheduler, self.store.clone(), self.numerics, &request))
+            })
+            .await??;
         let (spec, resolved) = resolver.resolve(&request).await?;
         if !permit.can_name(resolved.stored).await? {
             return Err(Status::unavailable("an earlier copy of the training set is being collected"));

@@ -26,9 +26,10 @@ impl Leases for Service {
     }
 
     async fn heartbeat(&self, request: Request<v1::Beat>) -> Answer<v1::Ruling> {
-        let v1::Beat { worker: sender, lease, steps_done, steps_per_second, pulse, yielding } =
+        let v1::Beat { worker: sender, lease, steps_done, steps_per_second, pulse, yielding, losses } =
             request.into_inner();
         let (worker, lease) = (worker(sender)?, lease_id(lease)?);
+        self.curves.hear(lease.task, losses);
         let beat = Beat { steps_done, steps_per_second, pulse };
         let known = if yielding { Verdict::Yield } else { Verdict::Continue };
         let news = self.shell.await_news(&worker.id, BEAT, |scheduler, now| {

@@ -2,9 +2,11 @@
 
 mod clients;
 mod findings;
+mod labelling;
 mod leases;
 mod relay;
 mod results;
+mod views;
 
 use std::sync::Arc;
 
@@ -12,12 +14,15 @@ use futures::stream::BoxStream;
 use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};
 use tutti_proto::v1::coordinator_server::CoordinatorServer;
+use tutti_proto::v1::labelling_server::LabellingServer;
 use tutti_proto::v1::leases_server::LeasesServer;
 use tutti_proto::v1::relay_server::RelayServer;
+use tutti_proto::v1::views_server::ViewsServer;
 use tutti_proto::{DESCRIPTORS, MAX_MESSAGE, PROTOCOL_HEADER, PROTOCOL_VERSION, Token, v1};
 use tutti_store::Store;
 
 use crate::collect::Collector;
+use crate::desks::Desks;
 use crate::shell::Shell;
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -27,8 +32,11 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 pub(crate) struct Service {
     pub shell: Arc<Shell>,
     pub collector: Arc<Collector>,
+    pub desks: Arc<Desks>,
+    pub curves: Arc<views::Curves>,
     pub store: Store,
     pub greeting: v1::Greeting,
+    pub pages: Option<v1::Pages>,
     pub numerics: u32,
 }
 
@@ -39,6 +47,8 @@ impl Service {
         };
         Routes::new(CoordinatorServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
             .add_service(LeasesServer::new(self.clone()).max_decoding_message_size(leases::MAX_MESSAGE))
+            .add_service(LabellingServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .add_service(ViewsServer::new(self.clone()))
             .add_service(RelayServer::new(self))
             .add_service(reflection().build_v1().expect("the descriptors are our own"))
             .add_service(reflection().build_v1alpha().expect("the descriptors are our own"))

@@ -24,6 +24,7 @@ fn a_wrong_token_or_certificate_is_refused_in_plain_words() {
             Join { fingerprint: Fingerprint::of(b"other"), ..join.clone() }.reveal(),
             "does not have the fingerprint",
         ),
+        (Join { token: join.token.for_pages(), ..join.clone() }.reveal(), "refused the token"),
         (whole[..whole.len() - 1].into(), "a whole tutti://"),
     ];
     for (text, why) in cases {

@@ -138,6 +138,11 @@ impl Trainer {
         if is_due { self.settle() } else { Ok(()) }
     }
 
+    /// The mean loss of each epoch that has been settled.
+    pub fn losses(&self) -> &[f32] {
+        &self.losses
+    }
+
     /// Waits for the steps that have been taken, and fails if any was not sound.
     pub fn settle(&mut self) -> Result<(), Error> {
         let last = self.position().saturating_sub(1);

@@ -60,6 +60,7 @@ pub(super) async fn run(
                 let step_began = Instant::now();
                 trainer.step(&*clips)?;
                 gauge.advance(1, step_began.elapsed());
+                gauge.show_losses(trainer.losses());
                 if trainer.position() == steps {
                     return Ok((trainer, None));
                 } else if began.elapsed() >= interval || gauge.read().yielding {

@@ -4,7 +4,6 @@ mod link;
 mod storage;
 mod trial;
 
-use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::process::Command;
 
@@ -14,6 +13,7 @@ use tutti_proto::Join;
 pub use self::link::Link;
 pub use self::storage::{Kind, Storage};
 pub use self::trial::{RUN, STEPS, Trial, assert_undisturbed};
+pub use crate::support::service;
 use crate::support::{Lab, Process, eventually};
 
 pub struct Cluster {
@@ -134,13 +134,6 @@ pub fn free_address() -> String {
         TcpListener::bind(("127.0.0.1", port)).ok().map(|_| Box::leak(Box::new(reservation)))
     });
     reserved.unwrap().local_addr().unwrap().to_string()
-}
-
-/// A variable that `.ci/services` sets. Without it the test says that it skipped.
-pub fn service(variable: &str) -> Option<String> {
-    // The test harness would swallow `eprintln!`.
-    let notice = format!("skipped: {variable} is unset; see .ci/services\n");
-    std::env::var(variable).inspect_err(|_| std::io::stderr().write_all(notice.as_bytes()).unwrap()).ok()
 }
 
 /// The steps in a worker's log lines that have `words`, for one member.

@@ -1,0 +1,198 @@
+//! One dataset's answers and claims, which all its desks share. Only reading it costs time that grows with the dataset.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tonic::Status;
+use tutti_core::{ClipId, Digest, Name, Rate};
+use tutti_proto::v1::given::Reply as Said;
+use tutti_proto::{required, v1};
+use tutti_store::{Answer, Dataset, File, Question, Reply};
+
+use super::desk::{Ask, Desk, Guess};
+
+/// How long a claim outlasts its page's last call. A browser wakes a hidden page only once a minute.
+const CLAIM: Duration = Duration::from_secs(90);
+/// The most cards that one call is dealt.
+const MOST_DEALT: u32 = 8;
+
+pub(super) type Key = (ClipId, Question);
+
+pub(super) struct Book {
+    pub name: Name,
+    pub version: Option<Digest>,
+    pub used: Instant,
+    pub rate: Rate,
+    pub desks: HashMap<String, Desk>,
+    clips: Clips,
+    answers: Vec<Answer>,
+    /// Each question's answers, as indices into those.
+    replies: HashMap<Key, Vec<usize>>,
+    /// The seat that holds each claimed question, and until when.
+    claims: HashMap<Key, (String, Instant)>,
+}
+
+#[derive(Default)]
+struct Clips {
+    files: Vec<File>,
+    /// Each clip with its file, sorted.
+    all: Vec<(ClipId, u32)>,
+    drawn: HashSet<ClipId>,
+}
+
+impl Clips {
+    fn file(&self, clip: ClipId) -> Option<&File> {
+        let place = self.all.binary_search_by_key(&clip, |&(id, _)| id).ok()?;
+        Some(&self.files[self.all[place].1 as usize])
+    }
+
+    /// Any other question would show the guess for an audit's clip, and have it trained on.
+    fn can_ask(&self, clip: ClipId, question: &Question) -> bool {
+        self.drawn.contains(&clip) == (*question == Question::Audit) && self.file(clip).is_some()
+    }
+}
+
+impl Book {
+    pub fn new(name: Name) -> Self {
+        Self {
+            name,
+            version: None,
+            used: Instant::now(),
+            rate: Rate::default(),
+            desks: HashMap::new(),
+            clips: Clips::default(),
+            answers: Vec::new(),
+            replies: HashMap::new(),
+            claims: HashMap::new(),
+        }
+    }
+
+    /// Takes in a version of the dataset, and the answers that have been given since.
+    pub fn read(&mut self, version: Digest, dataset: Dataset, unfolded: Vec<Answer>) {
+        let mut all: Vec<_> = dataset.clips.iter().map(|clip| (dataset.id(clip), clip.file)).collect();
+        all.sort_unstable();
+        let answers: Vec<_> = dataset.history().cloned().chain(unfolded).collect();
+        (self.version, self.rate) = (Some(version), dataset.rate);
+        self.clips = Clips { drawn: dataset.audits.drawn(), files: dataset.files, all };
+        self.answers.clear();
+        self.replies.clear();
+        for desk in self.desks.values_mut() {
+            desk.reset(|clip, question| self.clips.can_ask(clip, question));
+        }
+        answers.iter().for_each(|answer| self.hear(answer));
+    }
+
+    pub fn add(&mut self, id: String, mut desk: Desk) {
+        desk.reset(|clip, question| self.clips.can_ask(clip, question));
+        for (index, answer) in self.answers.iter().enumerate() {
+            let replies = self.replies(&(answer.clip, answer.question.clone()));
+            desk.hear(answer, replies.partition_point(|&other| other <= index));
+        }
+        self.desks.insert(id, desk);
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.desks.values().any(Desk::is_live)
+    }
+
+    pub fn is_drawn(&self, clip: ClipId) -> bool {
+        self.clips.drawn.contains(&clip)
+    }
+
+    pub fn file(&self, clip: ClipId) -> Result<&File, Status> {
+        let file = self.clips.file(clip);
+        file.ok_or_else(|| Status::not_found(format!("the dataset {} has no clip {clip}", self.name)))
+    }
+
+    pub fn replies(&self, key: &Key) -> &[usize] {
+        self.replies.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn hear(&mut self, answer: &Answer) {
+        let replies = self.replies.entry((answer.clip, answer.question.clone())).or_default();
+        replies.push(self.answers.len());
+        self.answers.push(answer.clone());
+        self.desks.values_mut().for_each(|desk| desk.hear(answer, replies.len()));
+    }
+
+    pub async fn deal(&mut self, hand: v1::Hand, now: Instant) -> Result<v1::Deal, Status> {
+        let v1::Hand { desk: id, seat, holding, want } = hand;
+        let Self { desks, claims, clips, replies, answers, .. } = self;
+        let desk = desks.get_mut(&id).expect("the caller has seen to that");
+        claims.retain(|_, (holder, until)| *holder != seat && *until > now);
+        let others = claims.values().map(|(holder, _)| holder).collect::<HashSet<_>>().len() as u32;
+        let mut lost = Vec::new();
+        for card in holding {
+            let key = desk.key(&card)?;
+            if !clips.can_ask(key.0, &key.1)
+                || claims.entry(key).or_insert((seat.clone(), now + CLAIM)).0 != seat
+            {
+                lost.push(card);
+            }
+        }
+
+        let mut asks = Vec::new();
+        for _ in 0..want.min(MOST_DEALT) {
+            let is_new = |clip, question: &Question| {
+                let last = replies.get(&(clip, question.clone())).and_then(|replies| replies.last());
+                last.is_none_or(|&last| answers[last].reply == Reply::Withdrawn)
+                    && clips.can_ask(clip, question)
+            };
+            let unclaimed = |clip, question: &Question| !claims.contains_key(&(clip, question.clone()));
+            let Some(ask) = desk.next(unclaimed, is_new).await? else { break };
+            claims.insert((ask.clip, ask.question.clone()), (seat.clone(), now + CLAIM));
+            asks.push(ask);
+        }
+        let progress = desk.progress();
+        let cards = asks.into_iter().map(|ask| self.card(ask)).collect::<Result<_, _>>()?;
+        Ok(v1::Deal { cards, lost, others, ..progress })
+    }
+
+    /// The reply to record, unless this repeats a call that has had its effect.
+    pub fn judge(&mut self, given: &v1::Given, key: &Key, now: Instant) -> Result<Option<Reply>, Status> {
+        let (replies, after) = (self.replies(key), given.after as usize);
+        let reply_at = |place: usize| replies.get(place).map(|&index| self.answers[index].reply.clone());
+        let said = required(given.reply.as_ref(), "reply")?;
+        let reply = match said {
+            Said::Class(class) if self.desks[&given.desk].has_class(&key.1, class) => {
+                Reply::Class(class.clone())
+            }
+            Said::Class(class) => {
+                return Err(Status::invalid_argument(format!("{class:?} is not a class here")));
+            }
+            Said::Unsure(_) => Reply::Unsure,
+            Said::UndoTo(0) => Reply::Withdrawn,
+            Said::UndoTo(count) => required(reply_at(*count as usize - 1), "a reply to go back to")?,
+        };
+        let is_repeat = reply_at(after).as_ref() == Some(&reply);
+        if !is_repeat && !self.clips.can_ask(key.0, &key.1) {
+            return Err(Status::aborted("the clip has been drawn for an audit, or has left the dataset"));
+        }
+        if !is_repeat && replies.len() != after {
+            return Err(Status::aborted("someone else has answered this clip meanwhile"));
+        }
+        if matches!(said, Said::UndoTo(_)) {
+            self.claims.insert(key.clone(), (given.seat.clone(), now + CLAIM));
+        }
+        Ok((!is_repeat).then_some(reply))
+    }
+
+    fn card(&self, Ask { clip, question, guess }: Ask) -> Result<v1::Card, Status> {
+        let word = |&index: &usize| tutti_dataset::reply_in_words(&self.answers[index].reply).to_owned();
+        let earlier = self.replies(&(clip, question.clone())).iter().map(word).collect();
+        let has = if let Question::Has(sound) = question { Some(sound) } else { None };
+        Ok(v1::Card {
+            id: Some(v1::CardRef { clip: clip.to_string(), has }),
+            guess: guess.map(|Guess { class, votes, members, probability }| v1::Guess {
+                class,
+                votes,
+                members,
+                probability,
+            }),
+            path: self.file(clip)?.path.clone(),
+            start: self.rate.seconds(clip.first),
+            earlier,
+        })
+    }
+}
