@@ -309,7 +309,9 @@ class Pages(unittest.TestCase):
             self.assertEqual(stranger.request.post(f"{origin}/api/{path}", data=given).status, 401)
 
         # Another port is the nearest that a site can come, and it is visited by a browser that has been let in.
-        site = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler))
+        site = self.enterContext(
+            http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+        )
         threading.Thread(target=site.serve_forever).start()
         self.addCleanup(site.shutdown)
         Path("index.html").write_text(f"<iframe src='{address}'></iframe>")
@@ -317,12 +319,15 @@ class Pages(unittest.TestCase):
         self.assertNotEqual(page.frames[1].url, address)
         post = "([url, options]) => fetch(url, { method: 'POST', ...options }).then(() => 'read', () => 'blocked')"
         headers = {"content-type": "application/json", "authorization": f"Bearer {link.partition('=')[2]}"}
-        for options in [{"mode": "no-cors", "credentials": "include"}, {"headers": headers}]:
+        ways: list[dict[str, object]] = [{"mode": "no-cors", "credentials": "include"}, {"headers": headers}]
+        for options in ways:
             sent = [f"{origin}/api/give", {"body": json.dumps(given), **options}]
             self.assertEqual(page.evaluate(post, sent), "blocked")
         self.assertEqual(labels("guarded"), {})
         for reply, status in [("no such class", 400), ("owl", 200)]:
-            sent_here = page.request.post(f"{origin}/api/give", data=given | {"reply": {"class": reply}}, headers=headers)
+            sent_here = page.request.post(
+                f"{origin}/api/give", data=given | {"reply": {"class": reply}}, headers=headers
+            )
             self.assertEqual(sent_here.status, status)
         self.assertEqual(labels("guarded"), {clip: "queue: owl"})
 
