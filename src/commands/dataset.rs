@@ -1,6 +1,5 @@
 //! `tutti dataset`.
 
-
 use serde_json::json;
 use tutti_core::Name;
 use tutti_proto::parse;
@@ -11,7 +10,7 @@ use super::labels;
 use crate::args::DatasetCommand;
 use crate::datasets;
 use crate::error::Result;
-use crate::print::{self, count, table};
+use crate::print::{self, table};
 use crate::session::Session;
 
 pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<()> {

@@ -43,7 +43,7 @@ pub async fn export(session: &mut Session, name: &Name, out: Option<&str>) -> Re
     let (rows, labels, mut csv) = (Rows::new(&dataset), tutti_dataset::all_labels(&dataset), Vec::new());
     let labelled = rows.in_order().into_iter().flat_map(|index| {
         let rows = &rows;
-        labels[index].iter().map(move |&(class, origin)| (rows.row(index), class, origin))
+        labels[index].iter().map(move |(class, origin)| (rows.row(index), *class, origin))
     });
     tutti_report::write_labels(&mut csv, labelled).map_err(Error::failure)?;
     sheet.write(&session.settings, csv, labels.iter().filter(|labels| !labels.is_empty()).count()).await

@@ -80,7 +80,9 @@ fn need(command: &Command) -> Option<Need> {
         | Command::Ensemble(
             EnsembleCommand::List | EnsembleCommand::Show { .. } | EnsembleCommand::Export { .. },
         ) => Need::Read,
-        Command::Gc | Command::Pages(_) | Command::Dataset(_)
+        Command::Gc
+        | Command::Pages(_)
+        | Command::Dataset(_)
         | Command::Ensemble(_)
         | Command::Job(JobCommand::Cancel { .. }) => Need::Write,
         _ => Need::Compute,

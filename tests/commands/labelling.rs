@@ -69,17 +69,17 @@ fn a_queue_and_an_audit_go_out_with_their_audio_and_their_labels_come_back() {
 }
 
 #[test]
-fn an_export_keeps_the_source_s_label_of_a_corrected_clip() {
+fn an_export_has_every_label_of_a_clip_and_reads_back_the_same() {
     let lab = Lab::new();
     lab.run("dataset add held held");
     let first = rows(&lab.run("dataset export-labels held")).remove(0);
-    lab.write("mended.csv", format!("clip,label\n{},sing", first["clip"]));
+    lab.write("mended.csv", format!("clip,label,origin\n{0},sing,\n{0},Yes,has: owl", first["clip"]));
     lab.run("dataset import-labels held mended.csv");
     lab.run("dataset export-labels held --out labels.csv");
     let exported = rows(&lab.read("labels.csv"));
     let own = exported.iter().filter(|row| row["clip"] == first["clip"]);
     let own = Vec::from_iter(own.map(|row| [&row["label"], &row["origin"]]));
-    assert_eq!(own, [["nosing", "source"], ["sing", "queue"]]);
+    assert_eq!(own, [["nosing", "source"], ["sing", "queue"], ["yes", "has: owl"]]);
 
     assert_eq!(lab.json("dataset import-labels held labels.csv")["imported"], 0);
     lab.run("dataset add copy labels.csv");

@@ -218,6 +218,7 @@ class Pages(unittest.TestCase):
         page = self.visit(link)
         person = Listener(page)
         answered = {person.answer("2"): "audit: bird a"}
+        person.await_saved()
         with page.expect_response(lambda sent: sent.url.endswith("/take") and sent.json()["cards"]) as dealt:
             page.reload()
         self.assertEqual({card["guess"] for card in dealt.value.json()["cards"]}, {None})

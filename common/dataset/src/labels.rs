@@ -5,7 +5,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use tutti_core::ClipId;
-use tutti_store::{Answer, Clip, Dataset, Label, Origin, Question, Reply};
+use tutti_store::{Answer, Clip, Dataset, Label, NO, Origin, Question, Reply, YES};
 
 use crate::classes::{self, MAX_CLASSES, key};
 use crate::sheets::{self, Filled, Stated};
@@ -85,42 +85,63 @@ pub fn with_answers(mut dataset: Dataset, answers: Vec<Answer>) -> Result<Datase
     set_clips(&mut dataset, clips).map(|()| dataset)
 }
 
-/// Adds those of a source's queue labels that differ from what the source said before. So an edit to it holds, and
+/// Adds those of a source's answers that differ from what the source said before. So an edit to it holds, and
 /// reading it again unedited does not undo a later answer.
 pub(crate) fn take_queued(dataset: &mut Dataset, queued: Vec<Answer>) {
+    let asked = |answer: &Answer| (answer.clip, answer.question.clone());
     let earlier = dataset.imported.iter().filter(|answer| answer.from_source);
-    let earlier: HashMap<_, _> = earlier.map(|answer| (answer.clip, answer.reply.clone())).collect();
+    let earlier: HashMap<_, _> = earlier.map(|answer| (asked(answer), answer.reply.clone())).collect();
     // A table that was joined from several may have an empty row for a clip, and a filled one.
     let mut now = IndexMap::new();
     for answer in queued {
-        if answer.reply != Reply::Withdrawn || !now.contains_key(&answer.clip) {
-            now.insert(answer.clip, answer);
+        if answer.reply != Reply::Withdrawn || !now.contains_key(&asked(&answer)) {
+            now.insert(asked(&answer), answer);
         }
     }
-    let is_new = |answer: &Answer| *earlier.get(&answer.clip).unwrap_or(&Reply::Withdrawn) != answer.reply;
+    let is_new = |answer: &Answer| *earlier.get(&asked(answer)).unwrap_or(&Reply::Withdrawn) != answer.reply;
     dataset.imported.extend(now.into_values().filter(is_new));
 }
 
-/// The answer in a row of a queue that is read as a source. `exported` rows have only classes, of any name.
-pub(crate) fn queued(clip: ClipId, class: Option<String>, exported: bool) -> Answer {
-    let reply = match class {
-        Some(class) if exported || key(&class) != UNSURE => Reply::Class(class),
-        Some(_) => Reply::Unsure,
-        None => Reply::Withdrawn,
+/// The answer in a row of a queue or an export that is read as a source.
+pub(crate) fn queued(clip: ClipId, origin: &str, label: Option<String>) -> Result<Answer, Fault> {
+    let question = match Stated::of(origin) {
+        Some(Stated::Asked(question)) => question,
+        _ => Question::Queue,
     };
-    Answer { clip, question: Question::Queue, reply, from_source: true }
+    let reply = match label {
+        None => Reply::Withdrawn,
+        Some(label) if question != Question::Queue => yes_or_no(label)?,
+        // An export has a queue's classes only, so there "unsure" is the name of one.
+        Some(label) if origin.is_empty() && key(&label) == UNSURE => Reply::Unsure,
+        Some(class) => Reply::Class(class),
+    };
+    Ok(Answer { clip, question, reply, from_source: true })
 }
 
-/// For each clip, every label that holds, with its origin: its source's, a queue's that overrules that, and an
-/// audit's.
-pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, &'static str)>> {
-    let audited = dataset.replies(&Question::Audit);
+fn yes_or_no(label: String) -> Result<Reply, Fault> {
+    match key(&label).as_str() {
+        class @ (YES | NO) => Ok(Reply::Class(class.into())),
+        UNSURE => Ok(Reply::Unsure),
+        _ => Err(Fault::UnknownLabel { label, known: vec![YES.into(), NO.into()] }),
+    }
+}
+
+/// For each clip, every label that holds: its source's, a queue's that overrules that, an audit's, and whether it
+/// has each sound that it was asked about.
+pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, Stated)>> {
+    let mut others = HashMap::<_, Vec<_>>::new();
+    for Answer { clip, question, reply, .. } in dataset.history().filter(|it| it.question != Question::Queue)
+    {
+        let (own, origin) = (others.entry(*clip).or_default(), Stated::Asked(question.clone()));
+        own.retain(|(_, other)| *other != origin);
+        own.extend((*reply != Reply::Withdrawn).then(|| (reply_in_words(reply), origin)));
+    }
     let labels = |(clip, source): (Clip, Option<_>)| {
         let queue = clip.label.filter(|label| label.origin == Origin::Queue);
-        let queue = queue.map(|label| dataset.classes[usize::from(label.class)].as_str());
-        let audit = audited.get(&dataset.id(&clip)).map(|reply| reply_in_words(reply));
-        let all = [(source, "source"), (queue, "queue"), (audit, "audit")];
-        all.into_iter().filter_map(|(label, origin)| Some((label?, origin))).collect()
+        let queue =
+            queue.map(|label| (&*dataset.classes[usize::from(label.class)], Stated::Asked(Question::Queue)));
+        let others = others.get(&dataset.id(&clip)).into_iter().flatten().cloned();
+        source.map(|class| (class, Stated::Source)).into_iter().chain(queue).chain(others).collect()
     };
     source_classes(dataset).into_iter().map(labels).collect()
 }
@@ -134,18 +155,22 @@ pub fn import_labels(dataset: &Dataset, file: &Path, known: &[String]) -> Result
     let names = known.iter().chain(dataset.overruled.iter().map(|(_, class)| class)).chain(&dataset.classes);
     let mut spellings: HashMap<_, _> = names.map(|name| (key(name), name.clone())).collect();
     if spellings.is_empty() {
-        let typed = filled.iter().map(|row| row.label.as_str()).filter(|label| key(label) != UNSURE);
+        let of_classes = filled.iter().filter(|row| !row.is_yes_or_no());
+        let typed = of_classes.map(|row| row.label.as_str()).filter(|label| key(label) != UNSURE);
         spellings = classes::spellings(typed).into_values().map(|name| (key(&name), name)).collect();
     }
 
     let from_source: HashMap<_, _> =
         source_classes(dataset).into_iter().map(|(clip, class)| (dataset.id(&clip), class)).collect();
-    let (drawn, queued, audited) =
-        (dataset.audits.drawn(), dataset.replies(&Question::Queue), dataset.replies(&Question::Audit));
-    let (mut answers, mut seen) = (Vec::new(), HashMap::new());
-    for Filled { place, clip, label, stated } in filled {
+    let mut standing: HashMap<_, _> =
+        dataset.history().map(|it| ((it.clip, &it.question), &it.reply)).collect();
+    standing.retain(|_, reply| **reply != Reply::Withdrawn);
+    let (drawn, mut answers, mut seen) = (dataset.audits.drawn(), Vec::new(), HashMap::new());
+    for row in filled {
+        let (is_yes_or_no, Filled { place, clip, label, stated }) = (row.is_yes_or_no(), row);
         let source = *from_source.get(&clip).ok_or_else(|| place.error(Fault::UnknownClip(clip)))?;
         let reply = match spellings.get(&key(&label)) {
+            _ if is_yes_or_no => yes_or_no(label).map_err(|fault| place.error(fault))?,
             Some(class) => Reply::Class(class.clone()),
             None if key(&label) == UNSURE => Reply::Unsure,
             None => {
@@ -154,16 +179,19 @@ pub fn import_labels(dataset: &Dataset, file: &Path, known: &[String]) -> Result
             }
         };
         let is_sources = source.is_some() && reply.class() == source;
-        let (question, holds) = match stated {
+        let question = match stated {
             // An exported row, as it was written.
             Some(Stated::Source) if is_sources => continue,
-            Some(Stated::Audit) if !drawn.contains(&clip) => return Err(place.error(Fault::NotDrawn(clip))),
-            Some(Stated::Audit) | None if drawn.contains(&clip) => (Question::Audit, audited.get(&clip)),
-            _ => (Question::Queue, queued.get(&clip)),
+            Some(Stated::Asked(Question::Audit)) if !drawn.contains(&clip) => {
+                return Err(place.error(Fault::NotDrawn(clip)));
+            }
+            Some(Stated::Asked(question)) => question,
+            None if drawn.contains(&clip) => Question::Audit,
+            Some(Stated::Source) | None => Question::Queue,
         };
-        let is_new = match holds {
+        let is_new = match standing.get(&(clip, &question)) {
             Some(holds) => holds.class().map(key) != reply.class().map(key),
-            None => question == Question::Audit || !is_sources,
+            None => question != Question::Queue || !is_sources,
         };
         match seen.insert((clip, question.clone()), (reply.clone(), place.clone())) {
             Some((other, other_place)) if other != reply => {

@@ -40,7 +40,7 @@ pub use predictions::tally_predictions;
 pub use prepare::{Listed, prepare};
 pub use queue::queue;
 pub use relabel::{test_set, with_examples};
-pub use sheets::{Item, audacity, label_studio};
+pub use sheets::{Item, Stated, audacity, label_studio};
 pub use source::{Source, SourceFault, holds_audio};
 pub use survey::is_current;
 pub use training::{check_calibration, check_rate, trained_on, training_set, truth, with_labels};

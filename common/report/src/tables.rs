@@ -84,11 +84,11 @@ pub fn write_audit<'a>(out: impl io::Write, rows: impl Iterator<Item = ClipRow<'
 /// Writes `clip,path,start,end,label,origin`, from rows of a clip, its label and the label's origin.
 pub fn write_labels<'a, 'b>(
     out: impl io::Write,
-    rows: impl Iterator<Item = (ClipRow<'a>, &'b str, &'b str)>,
+    rows: impl Iterator<Item = (ClipRow<'a>, &'b str, impl ToString)>,
 ) -> io::Result<()> {
     let rows = rows.map(|(row, label, origin)| {
         let [clip, path, start, end] = row.cells();
-        [clip, path, start, end, text(label), text(origin)]
+        [clip, path, start, end, text(label), text(&origin.to_string())]
     });
     write(out, LABELS, rows)
 }

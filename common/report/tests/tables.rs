@@ -44,7 +44,10 @@ fn files_have_their_documented_columns() {
 
 #[test]
 fn no_rows_still_gives_the_header() {
-    assert_eq!(written(|out| write_labels(out, [].into_iter())), "clip,path,start,end,label,origin\n");
+    assert_eq!(
+        written(|out| write_labels(out, std::iter::empty::<(_, _, &str)>())),
+        "clip,path,start,end,label,origin\n"
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The clips one after another in one recording, with a label track: `CLIP (sing?) =`, to be completed.
 
 use tutti_core::{CLIP_SAMPLES, Rate};
+use tutti_store::Question;
 
 use super::{Filled, Item, Stated};
 use crate::source::track;
@@ -32,8 +33,8 @@ pub(super) fn read(text: &str, file: &Place) -> Result<Vec<Filled>, Error> {
         let (clip, hint) = trim(asked).split_once(char::is_whitespace).unwrap_or((trim(asked), ""));
         let stated = match trim(hint) {
             "" => None,
-            hint if hint.eq_ignore_ascii_case(AUDIT) => Some(Stated::Audit),
-            _ => Some(Stated::Queue),
+            hint if hint.eq_ignore_ascii_case(AUDIT) => Some(Stated::Asked(Question::Audit)),
+            _ => Some(Stated::Asked(Question::Queue)),
         };
         Filled::new(&stretch.place, clip, trim(label), stated)
     });

@@ -3,9 +3,11 @@
 pub mod audacity;
 pub mod label_studio;
 
+use std::fmt;
 use std::path::Path;
 
 use tutti_core::ClipId;
+use tutti_store::Question;
 
 use crate::source::track;
 use crate::table::{Row, Table};
@@ -33,14 +35,20 @@ pub(crate) struct Filled {
     pub stated: Option<Stated>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stated {
+/// A label's origin, as a table gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stated {
+    /// It came with the audio.
     Source,
-    Queue,
-    Audit,
+    /// It answers this.
+    Asked(Question),
 }
 
 impl Filled {
+    pub fn is_yes_or_no(&self) -> bool {
+        matches!(self.stated, Some(Stated::Asked(Question::Has(_))))
+    }
+
     /// Nothing, if the label is empty.
     fn new(place: &Place, clip: &str, label: &str, stated: Option<Stated>) -> Result<Option<Self>, Error> {
         let parse = || match classes::named(label)? {
@@ -58,12 +66,25 @@ impl Filled {
 }
 
 impl Stated {
-    fn of(origin: &str) -> Option<Self> {
-        match classes::key(origin).as_str() {
-            "source" => Some(Self::Source),
-            "queue" => Some(Self::Queue),
-            "audit" => Some(Self::Audit),
+    pub(crate) fn of(origin: &str) -> Option<Self> {
+        let (word, sound) = origin.split_once(':').unwrap_or((origin, ""));
+        match (classes::key(word).as_str(), text::trim(sound)) {
+            ("source", "") => Some(Self::Source),
+            ("queue", "") => Some(Self::Asked(Question::Queue)),
+            ("audit", "") => Some(Self::Asked(Question::Audit)),
+            ("has", sound) if !sound.is_empty() => Some(Self::Asked(Question::Has(sound.into()))),
             _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Stated {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Source => f.write_str("source"),
+            Self::Asked(Question::Queue) => f.write_str("queue"),
+            Self::Asked(Question::Audit) => f.write_str("audit"),
+            Self::Asked(Question::Has(sound)) => write!(f, "has: {sound}"),
         }
     }
 }
@@ -83,12 +104,8 @@ pub(crate) fn read(file: &Path) -> Result<Vec<Filled>, Error> {
     let rows = Table::open(file, &["clip", "label"])?.rows(["clip", "label", "origin", "predicted"])?;
     let filled = rows.into_iter().map(|Row { place, cells: [clip, label, origin, guess] }| {
         // A row that shows the ensemble's guess cannot answer an audit.
-        Filled::new(
-            &place,
-            &clip,
-            &label,
-            Stated::of(&origin).or((!guess.is_empty()).then_some(Stated::Queue)),
-        )
+        let shown = (!guess.is_empty()).then_some(Stated::Asked(Question::Queue));
+        Filled::new(&place, &clip, &label, Stated::of(&origin).or(shown))
     });
     filled.filter_map(Result::transpose).collect()
 }

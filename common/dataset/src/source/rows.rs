@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tutti_core::{CLIP_SAMPLES, ClipId, Rate};
+use tutti_store::Question;
 
 use super::columns::{Columns, Row, set_group};
 use super::paths::Paths;
@@ -11,7 +12,7 @@ use super::{Listing, SourceFault, WHOLE};
 use crate::cut::slack;
 use crate::table::Table;
 use crate::text::{count, list, note};
-use crate::{Error, Fault, classes, labels};
+use crate::{Error, Fault, Stated, labels};
 
 /// How many rows are tried, to see where a table's paths start from.
 const PATHS_TRIED: usize = 1000;
@@ -31,11 +32,14 @@ pub(super) fn read(
     let filtered =
         columns.each_row(listing, |Row { path, mut stretch, group, ours: [clip, origin, guess] }| {
             stretch.samples = exact(stretch.samples, clip, listing.options.rate);
-            let origin = classes::key(origin);
+            let stated = Stated::of(origin);
             // `export-labels` writes these, and as a source's they would be trained on.
-            let is_audit = origin == "audit";
+            let is_audit = stated == Some(Stated::Asked(Question::Audit));
             // As a source's, the hardest clips' labels would count toward an accuracy.
-            let is_queue = origin == "queue" || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
+            let is_queue = matches!(stated, Some(Stated::Asked(_))) && !is_audit
+                || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
+            // A yes or a no is not a class, to be renamed.
+            let said = stretch.class.take_if(|_| matches!(stated, Some(Stated::Asked(Question::Has(_)))));
             let mut stretch = listing.renames.apply(stretch)?;
             // A file whose class is left out need not be there.
             if stretch.is_none() && listing.options.background.is_none() {
@@ -44,13 +48,14 @@ pub(super) fn read(
             let path = paths.resolve(path)?;
             let class =
                 stretch.as_mut().filter(|_| is_audit || is_queue).and_then(|stretch| stretch.class.take());
+            let class = said.filter(|said| !said.is_empty()).or(class);
             audited |= is_audit;
             if is_queue && !listing.options.unlabelled && (class.is_some() || !clip.is_empty()) {
                 if clip.is_empty() {
                     return Err(Fault::Missing("clip"));
                 }
                 let clip = clip.parse().map_err(Fault::NotClipId)?;
-                queued.push(labels::queued(clip, class, !origin.is_empty()));
+                queued.push(labels::queued(clip, origin, class)?);
             }
             let entry = entries.entry(path.clone()).or_insert_with(|| listing.annotated(path, &table.place));
             // This is how DCASE lists a file that has no events.
