@@ -103,6 +103,9 @@ pub enum Command {
     /// Train a new ensemble on an old one's data and more labels, and compare the two
     #[command(after_help = DATASET_HELP)]
     Retrain(crate::commands::retrain::Arguments),
+    /// Learn a new sound from a few dozen labels, with a forest that asks for them one by one
+    #[command(after_help = DATASET_HELP)]
+    Learn(crate::commands::learn::Arguments),
     /// Run the paper's experiments on your datasets, and write their tables and figures
     Study(Study),
     /// Add, inspect and label datasets
@@ -463,6 +466,7 @@ impl Cli {
                 take!(training.recipe => members, epochs, batch, seed);
             }
             Command::Queue { seed, .. } => flags.extend(seed.map(|seed| ("seed", seed.to_string()))),
+            Command::Learn(learn) => take!(learn => seed),
             Command::Coordinator(serve) => take!(serve => listen, advertise, certificate, key),
             _ => {}
         }

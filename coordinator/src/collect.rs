@@ -19,7 +19,7 @@ use tutti_proto::v1;
 use tutti_store::{Backend, Dataset, File, OBJECTS, Packed, Store, TrainingSet, key};
 
 use crate::error::store_status;
-use crate::job::{Ensemble, JobId, Members, Training, Work};
+use crate::job::{Ensemble, JobId, Members, Training, Trees, Work};
 use crate::ledger::{End, Event, Job, Ledger};
 use crate::plan;
 use crate::scheduler::Time;
@@ -190,6 +190,7 @@ impl Roots {
         roots.leaves.extend(ledger.removed.values());
         roots.leaves.extend(ledger.desks.values().map(|desk| desk.list));
         ledger.ensembles.values().for_each(|ensemble| roots.add_ensemble(ensemble));
+        ledger.forests.values().for_each(|trees| roots.add_trees(trees));
 
         let (mut needless_jobs, mut needed) = (Vec::new(), BTreeSet::new());
         for (&id, job) in &ledger.jobs {
@@ -213,6 +214,7 @@ impl Roots {
     }
 
     /// The job's tasks, unless it was cancelled, or has finished with members that no ensemble has any more.
+    /// Features stay while their dataset has its name.
     fn add_job(&mut self, ledger: &Ledger, job: &Job) -> Option<Vec<TaskKey>> {
         let mut tasks = Vec::new();
         let outcome = plan::advance(&job.spec, |key| {
@@ -221,6 +223,14 @@ impl Roots {
         });
         match (&job.end, outcome) {
             (Some(End::Cancelled), _) => return None,
+            (Some(End::Finished), Ok(_)) if let Work::Extraction(extraction) = &job.spec.work => {
+                let of = &extraction.inputs.first()?.dataset.name;
+                ledger.datasets.keys().find(|name| name.as_str() == of)?;
+                self.leaves.extend(extraction.extractor.weights());
+            }
+            (Some(End::Finished), Ok(_)) if let Work::Forest(run) = &job.spec.work => {
+                ledger.forests.values().find(|trees| trees.forest == run.trees.forest)?;
+            }
             (Some(End::Finished), Ok(outcome)) => {
                 let made =
                     |named: &&Ensemble| outcome.runs.iter().any(|run| run.ensemble.members == named.members);
@@ -235,13 +245,24 @@ impl Roots {
                         Members::Of(ensemble) => self.add_ensemble(ensemble),
                     }
                 }
-                if let Work::Prepare(preparation) = &job.spec.work {
-                    self.leaves.extend(preparation.batches.iter().map(|&(batch, ..)| batch));
-                    self.packed.extend(tasks.iter().filter_map(|task| ledger.results.get(task)));
-                }
-                if let Work::Study(study) = &job.spec.work {
-                    let experiments = study.arms.iter().flat_map(|arm| &arm.retraining);
-                    self.training_sets.extend(experiments.map(|experiment| experiment.test.0));
+                match &job.spec.work {
+                    Work::Study(study) => {
+                        let experiments = study.arms.iter().flat_map(|arm| &arm.retraining);
+                        self.training_sets.extend(experiments.map(|experiment| experiment.test.0));
+                    }
+                    Work::Extraction(extraction) => {
+                        self.datasets.extend(extraction.inputs.iter().map(|input| input.dataset.digest));
+                        self.leaves.extend(extraction.extractor.weights());
+                    }
+                    Work::Forest(run) => {
+                        self.datasets.extend(run.inputs.iter().map(|input| input.dataset.digest));
+                        self.add_trees(&run.trees);
+                    }
+                    Work::Prepare(preparation) => {
+                        self.leaves.extend(preparation.batches.iter().map(|&(batch, ..)| batch));
+                        self.packed.extend(tasks.iter().filter_map(|task| ledger.results.get(task)));
+                    }
+                    Work::Run(_) | Work::Retrain(_) => {}
                 }
             }
         }
@@ -255,6 +276,10 @@ impl Roots {
             self.datasets.insert(set.dataset.digest);
             self.leaves.extend(set.shifted.iter().map(|&(_, tally)| tally).chain([set.tally]));
         }
+    }
+
+    fn add_trees(&mut self, trees: &Trees) {
+        self.leaves.extend([trees.forest, trees.set].into_iter().chain(trees.extractor.weights()));
     }
 
     fn add_training(&mut self, training: &Training) {
@@ -284,7 +309,7 @@ impl Roots {
 
 /// The objects that a dataset names.
 pub(crate) fn contents(dataset: &Dataset) -> BTreeSet<Digest> {
-    shards(&dataset.files).chain(dataset.parts.iter().map(|&(part, _)| part)).collect()
+    shards(&dataset.files).chain(dataset.parts.iter().map(|&(part, _)| part)).chain(dataset.features.iter().copied()).collect()
 }
 
 fn shards<'a>(files: impl IntoIterator<Item = &'a File>) -> impl Iterator<Item = Digest> {

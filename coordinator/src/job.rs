@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{Digest, Name, ParseError, Precision, Recipe, Strategy};
+use tutti_core::{Digest, Extractor, Name, ParseError, Precision, Recipe, Strategy};
 use tutti_methods::study::Role;
 use tutti_store::Format;
 
@@ -61,6 +61,23 @@ impl Ensemble {
             }
         }
     }
+}
+
+/// The other kind of ensemble: a forest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trees {
+    /// The stored forest.
+    pub forest: Digest,
+    /// Its classes and the clips that it learnt from, as a stored training set. Their audio is not kept for it.
+    pub set: Digest,
+    /// The dataset that it asked about, as that was when it began to. That version may have been deleted.
+    pub dataset: Version,
+    /// The dataset of examples that it learnt from too.
+    pub examples: Option<String>,
+    /// Where its features come from.
+    pub extractor: Extractor,
+    /// The root of its randomness.
+    pub seed: u64,
 }
 
 /// All that decides an ensemble's members, their number aside.
@@ -139,6 +156,30 @@ pub enum Work {
     Retrain(Box<Retrain>),
     /// Decoding a source in a bucket.
     Prepare(Preparation),
+    /// The features of some datasets.
+    Extraction(Extraction),
+    /// A forest over some datasets.
+    Forest(ForestRun),
+}
+
+/// The features of some datasets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extraction {
+    /// Which features.
+    pub extractor: Extractor,
+    /// The datasets.
+    pub inputs: Vec<Input>,
+}
+
+/// A forest over some datasets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForestRun {
+    /// Its name.
+    pub ensemble: Name,
+    /// The forest that had the name.
+    pub trees: Trees,
+    /// The datasets.
+    pub inputs: Vec<Input>,
 }
 
 /// Decoding a source in a bucket. The client makes the dataset.
@@ -186,7 +227,7 @@ pub struct Input {
     pub purpose: Purpose,
     /// The dataset.
     pub dataset: Version,
-    /// Its parts, each with its number of clips.
+    /// Its parts, each with its number of clips. For [`Extractor::Table`], each part's features.
     pub parts: Vec<(Digest, u32)>,
     /// Set to measure its RTQ.
     pub rtq: Option<Rtq>,
@@ -287,19 +328,22 @@ impl JobSpec {
         Digest::of(&tutti_store::seal(self)).short().parse().expect("twelve hex digits fit an id")
     }
 
-    /// One for each ensemble that it makes or uses.
+    /// One for each ensemble of networks that it makes or uses.
     pub fn runs(&self) -> Vec<&Run> {
         match &self.work {
             Work::Run(run) => vec![run],
             Work::Study(study) => study.arms.iter().map(|arm| &arm.run).collect(),
             Work::Retrain(retrain) => vec![&retrain.before, &retrain.after],
-            Work::Prepare(_) => Vec::new(),
+            Work::Prepare(_) | Work::Extraction(_) | Work::Forest(_) => Vec::new(),
         }
     }
 
     /// What it does, in words.
     pub fn title(&self) -> String {
+        let names = |inputs: &[Input]| Vec::from_iter(inputs.iter().map(|it| &*it.dataset.name)).join(", ");
         match &self.work {
+            Work::Extraction(it) => format!("compute {} for {}", it.extractor, names(&it.inputs)),
+            Work::Forest(run) => format!("{}: predict {}", run.ensemble, names(&run.inputs)),
             Work::Run(run) => run.title(),
             Work::Prepare(preparation) => format!("prepare {}", preparation.dataset),
             Work::Study(study) => format!("study {}", study.name),

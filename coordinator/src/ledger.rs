@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tutti_core::{Digest, LeaseId, Name, TaskKey};
 use tutti_store::Answer;
 
-use crate::job::{Ensemble, JobId, JobSpec};
+use crate::job::{Ensemble, JobId, JobSpec, Trees};
 
 /// The newest checkpoint, and one to fall back on.
 const CHECKPOINTS_KEPT: usize = 2;
@@ -25,8 +25,10 @@ pub struct Ledger {
     pub datasets: BTreeMap<Name, Digest>,
     /// The last version of each removed dataset that had imported labels, which are never lost.
     pub removed: BTreeMap<Name, Digest>,
-    /// The ensembles.
+    /// The ensembles of networks.
     pub ensembles: BTreeMap<Name, Ensemble>,
+    /// Those of trees. No name is in both.
+    pub forests: BTreeMap<Name, Trees>,
     /// The jobs, ended ones too.
     pub jobs: BTreeMap<JobId, Job>,
     /// The first result that was accepted for each task.
@@ -212,6 +214,8 @@ pub enum Event {
     Answered(Name, Answer),
     /// A dataset has a new version, which has this many of its oldest waiting answers.
     Folded(Name, Digest, usize),
+    /// A name that no networks have was given to a forest.
+    ForestNamed(Name, Trees),
 }
 
 impl Ledger {
@@ -229,11 +233,16 @@ impl Ledger {
                 self.removed.extend(last.map(|digest| (name, digest)));
             }
             Event::EnsembleNamed(name, ensemble) => {
+                self.forests.remove(&name);
                 self.ensembles.insert(name, ensemble);
+            }
+            Event::ForestNamed(name, trees) => {
+                self.forests.insert(name, trees);
             }
             Event::EnsembleRemoved(name) => {
                 self.desks.retain(|_, desk| desk.ensemble != name);
                 self.ensembles.remove(&name);
+                self.forests.remove(&name);
             }
             Event::Submitted(id, spec, terms) => {
                 self.jobs.insert(id, Job { spec, terms, end: None, failures: Vec::new() });

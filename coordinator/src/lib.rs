@@ -10,6 +10,7 @@ mod identity;
 pub mod job;
 pub mod journal;
 pub mod ledger;
+mod lesson;
 mod metrics;
 pub mod plan;
 mod resolve;

@@ -4,10 +4,11 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use tutti_core::{
-    Digest, Labels, LeaseId, MemberSpec, ParseError, Precision, Queue, Recipe, Strategy, Task, TaskKey,
+    Digest, Extractor, Labels, LeaseId, MemberSpec, ParseError, Precision, Queue, Recipe, Strategy, Task,
+    TaskKey,
 };
 
-use crate::v1;
+use crate::v1::{self, extractor::Kind};
 
 /// A message that does not say what it must.
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +62,21 @@ pub fn store_status(error: tutti_store::Error) -> tonic::Status {
     }
 }
 
+/// The refusal of what only an ensemble of networks can do.
+pub fn is_a_forest(name: &str) -> tonic::Status {
+    tonic::Status::failed_precondition(format!(
+        "{name} is a forest, and this needs networks\n  \
+         a forest can learn, predict, queue, label and audit, and estimate by its audit"
+    ))
+}
+
+/// The refusal of a name that the other `kind` of ensemble has.
+pub fn name_is_taken(name: &str, kind: &str) -> tonic::Status {
+    tonic::Status::invalid_argument(format!(
+        "the name {name} belongs to {kind}; choose another, or free it with `tutti ensemble remove`"
+    ))
+}
+
 impl From<Option<Precision>> for v1::Precision {
     fn from(precision: Option<Precision>) -> Self {
         match precision {
@@ -110,6 +126,46 @@ impl TryFrom<v1::Recipe> for Recipe {
             seed: recipe.seed,
             precision: required(recipe.precision().fixed(), "precision")?,
         })
+    }
+}
+
+impl From<Extractor> for v1::Extractor {
+    fn from(extractor: Extractor) -> Self {
+        let kind = match extractor {
+            Extractor::LogMel => Kind::LogMel(v1::Empty {}),
+            Extractor::Vggish(weights) => Kind::Vggish(weights.to_string()),
+            Extractor::Embeddings(member, _) => Kind::Embeddings(member.to_string()),
+            Extractor::Table => Kind::Table(v1::Empty {}),
+        };
+        Self { kind: Some(kind), precision: v1::Precision::field(extractor.precision()) }
+    }
+}
+
+impl TryFrom<v1::Extractor> for Extractor {
+    type Error = Malformed;
+
+    fn try_from(extractor: v1::Extractor) -> Result<Self, Malformed> {
+        let precision = extractor.precision().fixed();
+        Ok(match required(extractor.kind, "kind")? {
+            Kind::LogMel(_) => Self::LogMel,
+            Kind::Vggish(weights) => Self::Vggish(parse(&weights)?),
+            Kind::Embeddings(member) => Self::Embeddings(parse(&member)?, required(precision, "precision")?),
+            Kind::Table(_) => Self::Table,
+        })
+    }
+}
+
+impl v1::Trees {
+    /// Where their features come from.
+    pub fn extractor(&self) -> Result<Extractor, Malformed> {
+        required(self.extractor.clone(), "extractor")?.try_into()
+    }
+}
+
+impl v1::Ensemble {
+    /// How many members it has, be they networks or trees.
+    pub fn size(&self) -> usize {
+        self.trees.as_ref().map_or(self.members.len(), |trees| trees.count as usize)
     }
 }
 
@@ -212,6 +268,12 @@ impl From<&Task> for v1::lease::Task {
                 of: Some(v1::Counting::new(training, dataset, predictions)),
                 labels: Some((*labels).into()),
             }),
+            Task::Extract { extractor, part } => {
+                Self::Extract(v1::Extract { extractor: Some((*extractor).into()), part: part.to_string() })
+            }
+            Task::Classify { forest, features } => {
+                Self::Classify(v1::Classify { forest: forest.to_string(), features: features.to_string() })
+            }
             Task::Score { member, set, precision } => Self::Score(v1::Score {
                 member: member.to_string(),
                 set: set.to_string(),
@@ -267,6 +329,13 @@ impl TryFrom<v1::lease::Task> for Task {
                     predictions,
                     labels: required(label.labels, "labels")?.into(),
                 }
+            }
+            v1::lease::Task::Extract(extract) => Self::Extract {
+                extractor: required(extract.extractor, "extractor")?.try_into()?,
+                part: parse(&extract.part)?,
+            },
+            v1::lease::Task::Classify(classify) => {
+                Self::Classify { forest: parse(&classify.forest)?, features: parse(&classify.features)? }
             }
             v1::lease::Task::Score(score) => Self::Score {
                 member: parse(&score.member)?,

@@ -6,6 +6,14 @@ use crate::{Malformed, required, v1};
 
 /// An ensemble's size and recipe.
 pub fn recipe(ensemble: &v1::Ensemble) -> Result<String, Malformed> {
+    if let Some(trees) = &ensemble.trees {
+        return Ok(format!(
+            "{} on {}, seed {}",
+            count(ensemble.size(), "tree"),
+            trees.extractor()?,
+            trees.seed
+        ));
+    }
     let Recipe { epochs, batch, seed, precision } = required(ensemble.recipe, "recipe")?.try_into()?;
     let (members, epochs) = (count(ensemble.members.len(), "member"), count(epochs.get() as usize, "epoch"));
     Ok(format!("{members}, {epochs}, batch {batch}, seed {seed}, {precision}"))
@@ -17,6 +25,12 @@ pub fn descent(parent: &v1::Parent) -> String {
     let (labels, start) =
         (count(parent.labels as usize, "new label"), if parent.warm { "warm" } else { "from scratch" });
     format!("{} retrained {start}, with {labels} of {with}", parent.name)
+}
+
+/// How many labels a forest has of each of its `classes`.
+pub fn labels(classes: &[String], labelled: &v1::Labelled) -> String {
+    Vec::from_iter(classes.iter().zip(&labelled.clips).map(|(class, clips)| format!("{class} {clips}")))
+        .join(", ")
 }
 
 /// How far a job has got, or why it failed.

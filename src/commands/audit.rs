@@ -36,7 +36,7 @@ pub async fn audit(
     size: Option<u32>,
     export: &export::Arguments,
 ) -> Result<()> {
-    let request = work::using(session, &listing.name, Detach::default()).await?;
+    let request = work::using_either(session, &listing.name, Detach::default()).await?;
     let target = Target::open(&session.settings, listing, export).await?;
     let (result, voted) = work::vote(session, request, &listing.dataset).await?;
     let ensemble = required(result.ensemble, "ensemble")?;
@@ -80,7 +80,7 @@ pub async fn sample(
             current.filter(|current| current.parts == voted.dataset.parts).ok_or_else(changed)?;
         if !dataset.audits.draws.iter().any(|draw| fits(&draw)) {
             let (design, drawn) =
-                AuditDesign::draw(&candidates, ensemble.members.len(), size.unwrap_or(CLIPS), &draws);
+                AuditDesign::draw(&candidates, ensemble.size(), size.unwrap_or(CLIPS), &draws);
             let clips = drawn.into_iter().map(|clip| voted.dataset.id(&voted.dataset.clips[clip])).collect();
             dataset.audits.draws.push(Draw { population, design, clips });
         }

@@ -4,9 +4,10 @@ use futures::TryStreamExt;
 use serde_json::{Value, json};
 use tutti_core::{Name, Recipe};
 use tutti_proto::words::{descent, recipe};
-use tutti_proto::{digests, parse, required, unknown, v1};
+use tutti_proto::{digests, is_a_forest, parse, required, unknown, v1};
 use tutti_store::{Member, TrainingSet};
 
+use super::forest;
 use crate::args::EnsembleCommand;
 use crate::datasets::Company;
 use crate::error::{Error, Result};
@@ -42,6 +43,12 @@ pub async fn find(session: &mut Session, name: &Name) -> Result<v1::Ensemble> {
     Ok(found)
 }
 
+/// [`find`], for what a forest cannot do.
+pub async fn networks(session: &mut Session, name: &Name) -> Result<v1::Ensemble> {
+    let ensemble = find(session, name).await?;
+    if ensemble.trees.is_some() { Err(is_a_forest(name.as_str()).into()) } else { Ok(ensemble) }
+}
+
 pub async fn training_set(session: &Session, ensemble: &v1::Ensemble) -> Result<TrainingSet> {
     Ok(session.store.get(parse(&ensemble.training)?).await?)
 }
@@ -63,7 +70,8 @@ async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [
         "trained_on": trained_on,
         "clips": set.examples.len(),
         "rate": set.rate,
-        "recipe": Recipe::try_from(required(ensemble.recipe, "recipe")?)?,
+        "recipe": ensemble.recipe.map(Recipe::try_from).transpose()?,
+        "trees": ensemble.trees.as_ref().map(forest::json).transpose()?,
         "members": ensemble.members,
         "calibration": calibration,
         "parent": ensemble.parent.as_ref().map(parent_json),
@@ -97,11 +105,8 @@ async fn show(session: &mut Session, name: &Name) -> Result<()> {
     let (json, row) = summary(session, &ensemble).await?;
     let members =
         ensemble.members.iter().enumerate().map(|(index, digest)| [index.to_string(), digest.clone()]);
-    print::result(
-        &session.settings,
-        &json,
-        &format!("{}\n{}", table(HEADING, [row]), table(["member", "digest"], members)),
-    )
+    let members = if ensemble.trees.is_some() { String::new() } else { table(["member", "digest"], members) };
+    print::result(&session.settings, &json, &format!("{}\n{members}", table(HEADING, [row])))
 }
 
 async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
@@ -128,7 +133,8 @@ async fn export(session: &mut Session, name: &Name, dir: &str) -> Result<()> {
     let mut csv = Vec::new();
     tutti_report::write_trained_on(&mut csv, labels).map_err(Error::failure)?;
     out.write("trained-on.csv", csv).await?;
-    let text = format!("wrote {} and trained-on.csv to {}", count(files.len(), "member"), out.location);
+    let members = if files.is_empty() { String::new() } else { count(files.len(), "member") + " and " };
+    let text = format!("wrote {members}trained-on.csv to {}", out.location);
     print::result(
         &session.settings,
         &json!({ "out": out.location.to_string(), "files": files, "classes": classes }),

@@ -39,7 +39,7 @@ pub struct Arguments {
 pub async fn label(session: &mut Session, arguments: Arguments) -> Result<()> {
     let Arguments { name, dataset, audit, length, strategy, include_labelled, opening } = arguments;
     opening.check(session)?;
-    let request = work::using(session, &name, Detach::default()).await?;
+    let request = work::using_either(session, &name, Detach::default()).await?;
     let (result, voted) = work::vote(session, request, &dataset).await?;
     let ensemble = required(result.ensemble, "ensemble")?;
     let training = ensemble::training_set(session, &ensemble).await?;
@@ -57,7 +57,7 @@ pub async fn label(session: &mut Session, arguments: Arguments) -> Result<()> {
             let guess = v1::Guess {
                 class: training.classes[usize::from(vote.class)].clone(),
                 votes: vote.votes,
-                members: ensemble.members.len() as u32,
+                members: ensemble.size() as u32,
                 probability: vote.probability,
             };
             v1::Offer { clip: voted.dataset.id(&voted.dataset.clips[index]).to_string(), guess: Some(guess) }
@@ -88,6 +88,7 @@ pub async fn label(session: &mut Session, arguments: Arguments) -> Result<()> {
     let (dataset, done, total) = (&voted.name, deal.done, deal.total());
     let next = match audit {
         true => format!("`tutti estimate {name} {dataset}` gives its interval"),
+        false if ensemble.trees.is_some() => format!("`tutti learn {name} {dataset} --fit` learns from them"),
         false => format!("`tutti retrain {name} --with {dataset} --as NEW` trains on them"),
     };
     info!("{dataset}: {done} of {total} clips answered; {next}");

@@ -10,8 +10,10 @@ mod doctor;
 mod ensemble;
 mod estimates;
 pub mod export;
+mod forest;
 pub mod label;
 mod labels;
+pub mod learn;
 pub mod pages;
 mod predictions;
 mod report;
@@ -73,6 +75,7 @@ fn need(command: &Command) -> Option<Need> {
         | Command::Bench(_)
         | Command::Completions { .. } => return None,
         Command::Estimate(arguments) if !arguments.predictions.is_empty() => return None,
+        Command::Learn(arguments) if arguments.simulates_on_a_table() => return None,
         Command::Status { .. }
         | Command::Dataset(
             DatasetCommand::List | DatasetCommand::Show { .. } | DatasetCommand::ExportLabels { .. },
@@ -98,6 +101,7 @@ async fn perform_alone(settings: &Settings, command: Command) -> Result<()> {
             estimates::show_foreign(settings, &found)?;
             estimates::check(&found, arguments.fail_below)
         }
+        Command::Learn(arguments) => learn::on_table(settings, &arguments).await,
         Command::Doctor => doctor::doctor(settings).await,
         Command::Bench(arguments) => bench::bench(settings, arguments).await,
         _ => unreachable!("the rest have a session"),
@@ -125,6 +129,7 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Label(arguments) => label::label(session, arguments).await,
         Command::Pages(opening) => pages::serve(session, &opening, "/").await,
         Command::Retrain(arguments) => retrain::retrain(session, arguments).await,
+        Command::Learn(arguments) => learn::learn(session, arguments).await,
         Command::Study(arguments) => study::study(session, arguments).await,
         Command::Predict(listing) => work::predict(session, &listing).await,
         Command::Queue { listing, queue, export, .. } => work::queue(session, &listing, queue, &export).await,

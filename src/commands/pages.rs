@@ -26,9 +26,9 @@ pub struct Opening {
     /// The port on 127.0.0.1 [default: any that is free]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Print a standing coordinator's own link, which works on other machines, and return
+    /// Print a standing coordinator's own link, which works on other machines
     #[arg(long, conflicts_with = "port")]
-    share: bool,
+    pub share: bool,
 }
 
 impl Opening {
@@ -45,6 +45,16 @@ impl Opening {
 ///
 /// A browser would warn of the coordinator's certificate. On loopback it needs none, and this process checks it.
 pub async fn serve(session: &mut Session, opening: &Opening, path: &str) -> Result<()> {
+    serve_across(session, opening, path, async |session| session.outlast_coordinator().await).await
+}
+
+/// [`serve`], with `outlast` to wait until the coordinator has gone and the next can show the page.
+pub async fn serve_across(
+    session: &mut Session,
+    opening: &Opening,
+    path: &str,
+    mut outlast: impl AsyncFnMut(&mut Session) -> Result<()>,
+) -> Result<()> {
     opening.check(session)?;
     if opening.share {
         let own = session.call_on(async |to| to.views().get_pages(v1::Empty {}).await).await?;
@@ -71,7 +81,7 @@ pub async fn serve(session: &mut Session, opening: &Opening, path: &str) -> Resu
     info!("the page works until Ctrl-C");
     let follow = async {
         loop {
-            session.outlast_coordinator().await?;
+            outlast(session).await?;
             current.send_replace(upstream(session));
         }
     };

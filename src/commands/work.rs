@@ -7,7 +7,7 @@ use tutti_core::settings::PrecisionChoice;
 use tutti_proto::{required, v1};
 
 use super::export::{self, Questions, Target};
-use super::{ensemble, estimates};
+use super::{ensemble, estimates, forest};
 use crate::args::{Detach, Estimate, JobCommand, Listing, Queue, Training};
 use crate::error::{Error, Result};
 use crate::follow::follow;
@@ -58,10 +58,16 @@ pub async fn uncalibrate(session: &mut Session, name: Name, datasets: Vec<String
 pub async fn estimate(session: &mut Session, arguments: Estimate) -> Result<()> {
     let Estimate { name, datasets, rtq, fail_below, detach, .. } = arguments;
     let name = name.expect("without --predictions, an ensemble is required");
-    let request = using(session, &name, detach).await?;
+    let request = match fail_below {
+        Some(_) => using(session, &name, detach).await?,
+        None => using_either(session, &name, detach).await?,
+    };
     let estimate = datasets::resolve_all(session, &datasets).await?;
     let id = submit(session, v1::JobRequest { estimate, rtq_trials: rtq.trials(), ..request }).await?;
     let Some(result) = outcome(session, &id, detach).await? else { return Ok(()) };
+    if result.estimates_json.is_empty() {
+        return forest::show(&session.settings, &result);
+    }
     estimates::show(&session.settings, &result, "")?;
     estimates::check(&estimates::of(&result)?, fail_below)
 }
@@ -80,7 +86,7 @@ pub async fn vote(
 }
 
 pub async fn predict(session: &mut Session, listing: &Listing) -> Result<()> {
-    let request = using(session, &listing.name, Detach::default()).await?;
+    let request = using_either(session, &listing.name, Detach::default()).await?;
     let sheet = Sheet::open(&session.settings, listing.out.as_deref()).await?;
     let (result, voted) = vote(session, request, &listing.dataset).await?;
     let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
@@ -93,7 +99,7 @@ pub async fn queue(
     queue: Queue,
     export: &export::Arguments,
 ) -> Result<()> {
-    let request = using(session, &listing.name, Detach::default()).await?;
+    let request = using_either(session, &listing.name, Detach::default()).await?;
     let target = Target::open(&session.settings, listing, export).await?;
     let (result, voted) = vote(session, request, &listing.dataset).await?;
     let training = ensemble::training_set(session, required(result.ensemble.as_ref(), "ensemble")?).await?;
@@ -133,8 +139,14 @@ pub fn check(session: &Session, Detach { detach }: Detach) -> Result<()> {
     }
 }
 
-/// The start of a request for an ensemble that must exist.
+/// The start of a request for an ensemble of networks that must exist.
 pub async fn using(session: &mut Session, name: &Name, detach: Detach) -> Result<v1::JobRequest> {
+    check(session, detach)?;
+    Ok(v1::JobRequest { ensemble: ensemble::networks(session, name).await?.name, ..Default::default() })
+}
+
+/// [`using`], for what a forest can do too.
+pub async fn using_either(session: &mut Session, name: &Name, detach: Detach) -> Result<v1::JobRequest> {
     check(session, detach)?;
     Ok(v1::JobRequest { ensemble: ensemble::find(session, name).await?.name, ..Default::default() })
 }
@@ -202,6 +214,7 @@ async fn show(session: &mut Session, id: &str, detach: Detach) -> Result<()> {
     match (&result.findings_json, &result.before_json) {
         (Some(findings), _) => super::study::show(&session.settings, findings, &Default::default()),
         (None, Some(before)) => super::retrain::show(&session.settings, &result, before),
+        (None, None) if result.estimates_json.is_empty() => forest::show(&session.settings, &result),
         (None, None) => estimates::show(&session.settings, &result, ""),
     }
 }

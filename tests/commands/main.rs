@@ -6,6 +6,7 @@ mod alone;
 mod cluster;
 mod estimating;
 mod labelling;
+mod learning;
 mod machine;
 mod operating;
 mod predictions;

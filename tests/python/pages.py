@@ -211,6 +211,26 @@ class Pages(unittest.TestCase):
         process.send_signal(signal.SIGINT)
         self.assertEqual(process.wait(), 0)
 
+    def test_a_forest_learns_from_yes_and_no_and_asks_on(self) -> None:
+        process, link = self.serve("learn high lesson=tones --no-open")
+        page = self.visit(link)
+        person, truth = Listener(page), dict[str, str]()
+        for done in range(6):
+            expect(page.locator("#count")).to_contain_text(f"{done} answered")
+            clip, high = person.hear(), person.start() >= CLIPS
+            truth[clip] = "high" if high else "not high"
+            page.keyboard.press("y" if high else "n")
+        highs = list(truth.values()).count("high")
+        expect(page.locator("#note")).to_have_text(f"Labels: high {highs}, not high {6 - highs}")
+        self.assertEqual(page.inner_text("#question"), "Does it have high?")
+        self.assertIn("of 100 votes", page.inner_text("#guess"))
+        self.photograph(page, "learning")
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(process.wait(), 0)
+        run("ensemble export high lesson")
+        rows = csv.DictReader(io.StringIO(Path("lesson/trained-on.csv").read_text()))
+        self.assertEqual({row["clip"]: row["label"] for row in rows}, truth)
+
     def test_an_audit_sends_no_guess_and_its_page_outlasts_another_commands_coordinator(self) -> None:
         host, _ = self.serve("pages --no-open")
         run("dataset add other tones")

@@ -134,7 +134,8 @@ impl Lane {
             answered: Notify::new(),
         };
         self.gauge.send_replace(held.gauge.clone());
-        self.inferring.send_replace(matches!(task, Task::Infer { .. } | Task::Shift { .. }));
+        self.inferring
+            .send_replace(matches!(task, Task::Infer { .. } | Task::Shift { .. } | Task::Extract { .. }));
         let span = info_span!(
             "lease",
             job = %lease.job,

@@ -1,12 +1,14 @@
 //! Decoding, resampling, spectrograms, synthetic shifts and synthesis.
 
 mod decode;
+mod mel;
 mod resample;
 mod shift;
 mod spectrogram;
 mod synth;
 
 pub use decode::{DecodeError, Decoder, Flaw, hdf5_labels, stated_seconds};
+pub use mel::LogMel;
 pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
 pub use synth::{Shift, synthesise, wav, wav_at};

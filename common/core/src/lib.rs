@@ -1,6 +1,7 @@
 //! The words that every part of Tutti shares: ids, specs, seeded randomness, settings and telemetry.
 
 mod draws;
+mod extractor;
 mod ids;
 mod queue;
 mod rate;
@@ -14,6 +15,7 @@ pub mod telemetry;
 pub mod traces;
 
 pub use draws::Draws;
+pub use extractor::Extractor;
 pub use ids::{ClipId, Digest, Name, ParseError};
 pub use queue::{Queue, Strategy};
 pub use rate::{NotRate, Rate};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, MemberSpec, Precision, Queue};
+use crate::{Digest, Extractor, MemberSpec, Precision, Queue};
 
 /// A piece of work whose result is one stored object, decided by these inputs alone.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -100,6 +100,20 @@ pub enum Task {
         /// The files, and how they are read.
         batch: Digest,
     },
+    /// Computes the features of the clips of one shard.
+    Extract {
+        /// Which features.
+        extractor: Extractor,
+        /// The clips.
+        part: Digest,
+    },
+    /// Runs a forest over the features of some clips, giving its trees' predictions.
+    Classify {
+        /// The forest.
+        forest: Digest,
+        /// The features.
+        features: Digest,
+    },
 }
 
 /// What goes into the training set that a [`Task::Label`] makes.
@@ -141,6 +155,8 @@ impl fmt::Display for Task {
             Self::Vote { predictions } => write!(f, "vote on {} parts", predictions.len()),
             Self::Sweep { dataset, .. } => write!(f, "sweep dataset {}", dataset.short()),
             Self::Label { dataset, .. } => write!(f, "label dataset {}", dataset.short()),
+            Self::Extract { part, .. } => write!(f, "extract part {}", part.short()),
+            Self::Classify { features, .. } => write!(f, "classify features {}", features.short()),
             Self::Score { member, .. } => write!(f, "score member {}", member.short()),
         }
     }

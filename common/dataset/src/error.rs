@@ -216,6 +216,9 @@ pub enum Fault {
          add it with `tutti dataset add NAME SOURCE --rate {wanted}`"
     )]
     OtherRate { found: Rate, wanted: Rate },
+    #[error(transparent)]
+    Features(#[from] crate::FeatureFault),
+
     #[error("has no labels; label it with class subfolders, .lab files or a CSV of path,label")]
     NoLabels,
     #[error("has only queue labels, which are the hardest clips and cannot measure accuracy")]

@@ -14,6 +14,7 @@ mod estimator;
 #[cfg(test)]
 mod fixtures;
 mod interval;
+pub mod learning;
 mod line;
 mod queue;
 mod range;

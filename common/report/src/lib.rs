@@ -2,12 +2,14 @@
 
 mod axis;
 mod figure;
+mod learning;
 mod page;
 mod plot;
 mod recordings;
 mod study;
 mod tables;
 
+pub use learning::{simulation_curves, simulation_figures};
 pub use page::{Report, STYLE, html, learning_curves};
 pub use recordings::{Recording, disputed};
 pub use study::{Published, Study, Table, study_figures, study_tables};

@@ -110,7 +110,7 @@ pub(crate) fn text(cell: &str) -> String {
     if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
 }
 
-fn write<const N: usize>(
+pub(crate) fn write<const N: usize>(
     out: impl io::Write,
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,

@@ -1,5 +1,7 @@
 //! A version of a dataset: a table of clips, and the files that they came from.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use tutti_core::{CLIP_SAMPLES, ClipId, Digest, Rate};
 
@@ -34,6 +36,8 @@ pub struct Dataset {
     pub clips: Vec<Clip>,
     /// Each [`Part`](crate::Part), with the number of clips in it.
     pub parts: Vec<(Digest, u32)>,
+    /// The stored features of each part's clips, if it was read from a table of features.
+    pub features: Vec<Digest>,
     /// Every answer that was ever given or imported, oldest first, but those to audits.
     pub imported: Vec<Answer>,
     /// The source's class for each clip whose imported label says otherwise.
@@ -55,6 +59,11 @@ impl Dataset {
     /// The file that `clip` was cut from.
     pub fn file(&self, clip: &Clip) -> &File {
         &self.files[clip.file as usize]
+    }
+
+    /// The index of each clip, by its id.
+    pub fn rows(&self) -> HashMap<ClipId, usize> {
+        self.clips.iter().map(|clip| self.id(clip)).zip(0..).collect()
     }
 
     /// The id of `clip`.

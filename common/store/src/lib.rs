@@ -10,6 +10,7 @@ mod batch;
 mod dataset;
 mod error;
 mod format;
+mod learning;
 #[cfg(feature = "cloud")]
 mod location;
 mod member;
@@ -26,6 +27,7 @@ pub use batch::*;
 pub use dataset::*;
 pub use error::{Damage, Error};
 pub use format::{Format, seal, unseal};
+pub use learning::*;
 #[cfg(feature = "cloud")]
 pub use location::{Location, LocationError};
 pub use member::*;

@@ -49,7 +49,7 @@ impl Format for Part {
 }
 
 /// All that training reads. Its examples are in order of clip id, whatever their files were called.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TrainingSet {
     /// The classes, in the order of the network's outputs.
     pub classes: Vec<String>,

@@ -6,9 +6,10 @@
 mod book;
 mod desk;
 mod fold;
+mod live;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
@@ -20,8 +21,9 @@ use tutti_proto::{parse, required, v1};
 use tutti_store::{Answer, Store};
 
 use self::book::Book;
-pub(crate) use self::desk::Chooser;
+pub(crate) use self::desk::{Ask, Chooser, Guess};
 use self::desk::{Desk, List};
+pub(crate) use self::live::Held;
 use crate::collect::Collector;
 use crate::error::store_status;
 use crate::ledger::{Event, Opened};
@@ -49,7 +51,7 @@ pub(crate) struct Desks {
 struct Shared {
     books: HashMap<Name, Arc<tokio::sync::Mutex<Book>>>,
     /// The desks that the ledger does not have, because their choosers live in memory.
-    live: HashMap<String, v1::Desk>,
+    live: HashMap<String, Weak<v1::Desk>>,
     /// For each dataset, the version that answers were folded into, by the one that they were added to.
     folded: HashMap<Name, HashMap<Digest, Digest>>,
 }
@@ -71,7 +73,7 @@ impl Desks {
     pub fn list(&self) -> Vec<v1::Desk> {
         let mut desks: Vec<_> =
             self.shell.peek(|scheduler, _| scheduler.ledger().desks.values().map(view).collect());
-        desks.extend(self.shared().live.values().cloned());
+        desks.extend(self.shared().live.values().filter_map(Weak::upgrade).map(Arc::unwrap_or_clone));
         desks.sort_by(|a, b| (&a.dataset, &a.ensemble, &a.id).cmp(&(&b.dataset, &b.ensemble, &b.id)));
         desks
     }
@@ -90,23 +92,6 @@ impl Desks {
         }
         let opened = Event::DeskOpened(Opened { ensemble, dataset, audit, list: stored });
         self.shell.commit(|scheduler, _| scheduler.record(opened)).await.map(|()| id)
-    }
-
-    /// Opens a desk at which `chooser` decides each next question, in place of any other of these names.
-    #[expect(dead_code, reason = "`tutti learn` opens one")]
-    pub async fn open_live(
-        &self,
-        ensemble: Name,
-        dataset: Name,
-        classes: Vec<String>,
-        chooser: Box<dyn Chooser>,
-    ) -> Result<String, Status> {
-        let id = Digest::of(format!("{ensemble}/{dataset}/live").as_bytes()).short();
-        self.book(&dataset).await?.add(id.clone(), Desk::live(classes, chooser));
-        let (ensemble, dataset) = (ensemble.to_string(), dataset.to_string());
-        let view = v1::Desk { id: id.clone(), ensemble, dataset, live: true, ..Default::default() };
-        self.shared().live.insert(id.clone(), view);
-        Ok(id)
     }
 
     pub async fn describe(&self, id: &str) -> Result<v1::Desk, Status> {
@@ -156,9 +141,12 @@ impl Desks {
     fn find(&self, id: &str) -> Result<(v1::Desk, Option<Digest>), Status> {
         let listed = self.shell.peek(|scheduler, _| scheduler.ledger().desks.get(id).cloned());
         let listed = listed.map(|opened| (view(&opened), Some(opened.list)));
-        listed
-            .or_else(|| Some((self.shared().live.get(id)?.clone(), None)))
-            .ok_or_else(|| Status::not_found("this queue is not open any more: run its command again"))
+        let live = || Some((Arc::unwrap_or_clone(self.shared().live.get(id)?.upgrade()?), None));
+        listed.or_else(live).ok_or_else(|| match id.starts_with(live::LIVE) {
+            // Its command opens it again after a restart, and a page must keep its answers until then.
+            true => Status::unavailable("this desk is open only while its `tutti learn` runs"),
+            false => Status::not_found("this queue is not open any more: run its command again"),
+        })
     }
 
     /// The book that has the desk `id`.

@@ -3,6 +3,7 @@
 //! Plans are written straight through, as if every task had finished, and so they compose. The [`Planner`]
 //! notes what they ask for, and hands out only the first phase that lacks a result.
 
+mod forest;
 mod run;
 mod study;
 #[cfg(test)]
@@ -14,7 +15,7 @@ use tutti_core::{Digest, MemberSpec, Precision, Task, TaskKey};
 
 pub use self::run::{Counted, RunOutcome};
 pub use self::study::{ArmOutcome, Retrained};
-use crate::job::{JobSpec, Work};
+use crate::job::{Extraction, JobSpec, Work};
 
 /// The unit of work is one member's inference on one clip. Training on a clip takes about this many.
 pub const TRAINING_WORK: u64 = 4;
@@ -55,6 +56,10 @@ pub struct Outcome {
     pub arms: Vec<ArmOutcome>,
     /// Of a preparation, what each batch gave.
     pub packed: Vec<Digest>,
+    /// Of an extraction, each part's features, dataset by dataset.
+    pub features: Vec<Digest>,
+    /// Of a forest's run, the results for each input.
+    pub classified: Vec<Counted>,
 }
 
 /// The job's outcome, or else the first stage that lacks a result.
@@ -72,6 +77,12 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
                 let work = bytes.div_ceil(files.max(1)) / BYTES_IN_A_UNIT + 1;
                 planner.ask(Phase::Preparing, Task::Prepare { batch }, files, work)
             }))
+        }
+        Work::Extraction(Extraction { extractor, inputs }) => {
+            outcome.features.extend(inputs.iter().flat_map(|input| planner.features(*extractor, input)))
+        }
+        Work::Forest(run) => {
+            outcome.classified.extend(run.inputs.iter().map(|input| planner.forest(&run.trees, input)))
         }
         Work::Study(study) => {
             (outcome.runs, outcome.arms) = study.arms.iter().map(|arm| planner.arm(arm)).unzip()
@@ -93,6 +104,7 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
 enum Phase {
     Preparing,
     Training,
+    Extracting,
     Predicting,
     Counting,
     Retraining,
@@ -104,6 +116,7 @@ impl Phase {
         match self {
             Self::Preparing => "preparing",
             Self::Training => "training",
+            Self::Extracting => "computing features",
             Self::Predicting => "predicting",
             Self::Counting => "counting votes",
             Self::Retraining => "retraining",

@@ -1,5 +1,6 @@
 //! From a request, which names things, to a spec, which pins them. Bad input is refused here, before any work.
 
+mod forest;
 mod retrain;
 mod study;
 
@@ -12,10 +13,11 @@ use tutti_methods::SETS_FOR_FREE_LINE;
 use tutti_proto::{parse, v1};
 use tutti_store::{Dataset, Store, TrainingSet};
 
+pub(crate) use self::forest::parts;
 pub use self::study::check_study;
 use crate::error::store_status;
 use crate::job::{
-    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Version, Work,
+    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Trees, Version, Work,
 };
 use crate::ledger::End;
 use crate::scheduler::Scheduler;
@@ -26,6 +28,7 @@ pub(crate) struct Resolver {
     numerics: u32,
     datasets: BTreeMap<Name, Digest>,
     ensembles: BTreeMap<Name, Ensemble>,
+    forests: BTreeMap<Name, Trees>,
     /// What each known job trains, the latest first, with the names of the datasets that it has estimated.
     trainings: Vec<(Training, Vec<String>)>,
     /// The precision that the job must have, if it is not free to choose.
@@ -63,6 +66,7 @@ impl Resolver {
             numerics,
             datasets: ledger.datasets.clone(),
             ensembles: ledger.ensembles.clone(),
+            forests: ledger.forests.clone(),
             trainings: trainings.collect(),
             asked: request.precision().fixed(),
             fastest: fastest.unwrap_or(Precision::Bf16),
@@ -89,7 +93,20 @@ impl Resolver {
             return Ok((JobSpec { work, precision: Precision::F32, numerics: self.numerics }, self.resolved));
         }
         check_trials(request.rtq_trials, 0)?;
+        let used = request.retrain.as_ref().map_or(&request.ensemble, |retrain| &retrain.parent);
+        let forest = used.parse().ok().and_then(|name| self.forests.get_key_value(&name));
+        let forest = forest.map(|(name, trees)| (name.clone(), trees.clone()));
         let (work, precision) = match (&request.study, &request.retrain) {
+            _ if let Some(extraction) = &request.extraction => {
+                let extraction = self.extraction(extraction).await?;
+                let precision = extraction.extractor.precision();
+                (Work::Extraction(extraction), precision)
+            }
+            (None, Some(_)) if forest.is_some() => return Err(tutti_proto::is_a_forest(used)),
+            (None, None) if let (Some((name, trees)), None) = (forest, &request.training) => {
+                let precision = trees.extractor.precision();
+                (Work::Forest(self.forest_run(name, trees, request).await?), precision)
+            }
             (Some(study), _) => {
                 let (study, precision) = self.study(study, request.rtq_trials).await?;
                 (Work::Study(study), precision)
@@ -104,7 +121,13 @@ impl Resolver {
                 (Work::Run(run), precision)
             }
         };
-        Ok((JobSpec { work, precision, numerics: self.numerics }, self.resolved))
+        let spec = JobSpec { work, precision, numerics: self.numerics };
+        if let Some(name) =
+            spec.runs().iter().map(|run| &run.ensemble).find(|name| self.forests.contains_key(name))
+        {
+            return Err(tutti_proto::name_is_taken(name.as_str(), "a forest"));
+        }
+        Ok((spec, self.resolved))
     }
 
     async fn run(&mut self, request: &v1::JobRequest) -> Result<(Run, Precision), Status> {
@@ -348,7 +371,7 @@ fn check_trials(trials: u32, least: u32) -> Result<(), Status> {
     }
 }
 
-fn refusal(dataset: &Version, error: tutti_dataset::Error) -> Status {
+pub(crate) fn refusal(dataset: &Version, error: tutti_dataset::Error) -> Status {
     match error {
         tutti_dataset::Error::Store(error) => store_status(error),
         mistake => Status::invalid_argument(format!("dataset {}: {mistake}", dataset.name)),

@@ -161,8 +161,9 @@ impl Scheduler {
             return;
         }
         let mut spare = (1..).filter_map(|number| format!("{name:.48}.{number}").parse::<Name>().ok());
-        let spare =
-            spare.find(|spare| !ensembles.contains_key(spare)).expect("there is always another number");
+        let spare = spare
+            .find(|spare| !ensembles.contains_key(spare) && !self.ledger.forests.contains_key(spare))
+            .expect("there is always another number");
         warn!("the ensemble that was {name} is kept as {spare}");
         self.record(Event::EnsembleNamed(spare, displaced));
     }

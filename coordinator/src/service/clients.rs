@@ -16,7 +16,7 @@ use super::{Answer, Replies, Service, results};
 use crate::collect::contents;
 use crate::error::store_status;
 use crate::job::JobId;
-use crate::ledger::Event;
+use crate::ledger::{Event, Ledger};
 use crate::resolve::{Resolver, named};
 use crate::scheduler::{Scheduler, TICK, Time};
 use crate::shell::Shell;
@@ -28,6 +28,7 @@ const SLOW_JOURNAL: Duration = Duration::from_secs(2);
 impl Coordinator for Service {
     type AttachStream = Replies<v1::Greeting>;
     type WatchStream = Replies<v1::Job>;
+    type LearnStream = Replies<v1::Learnt>;
 
     async fn attach(&self, _: Request<v1::Empty>) -> Answer<Self::AttachStream> {
         let (shell, spared) = (self.shell.clone(), self.collector.spare_uploads());
@@ -49,8 +50,9 @@ impl Coordinator for Service {
         self.desks.fold().await?;
         let catalog = self.shell.read(|scheduler| {
             let ledger = scheduler.ledger();
-            let ensembles =
-                ledger.ensembles.iter().map(|(name, ensemble)| results::ensemble(name, ensemble)).collect();
+            let networks = ledger.ensembles.iter().map(|(name, ensemble)| results::ensemble(name, ensemble));
+            let forests = ledger.forests.iter().map(|(name, trees)| results::forest(name, trees));
+            let ensembles = networks.chain(forests).collect();
             v1::Catalog {
                 datasets: versions(&ledger.datasets),
                 ensembles,
@@ -102,7 +104,11 @@ impl Coordinator for Service {
     async fn remove_ensemble(&self, request: Request<v1::EnsembleRef>) -> Answer<v1::Empty> {
         let name: Name = parse(&request.get_ref().name)?;
         let removed = self.shell.commit(|scheduler, _| {
-            named(&scheduler.ledger().ensembles, "ensemble", &name)?;
+            let Ledger { ensembles, forests, .. } = scheduler.ledger();
+            if !ensembles.contains_key(&name) && !forests.contains_key(&name) {
+                let known = ensembles.keys().chain(forests.keys()).map(Name::as_str);
+                return Err(tutti_proto::unknown("ensemble", name.as_str(), known));
+            }
             scheduler.record(Event::EnsembleRemoved(name));
             Ok(())
         });
@@ -113,6 +119,9 @@ impl Coordinator for Service {
         let v1::Uncalibration { ensemble, datasets } = request.into_inner();
         let name: Name = parse(&ensemble)?;
         let changed = self.shell.commit(|scheduler, _| {
+            if scheduler.ledger().forests.contains_key(&name) {
+                return Err(tutti_proto::is_a_forest(name.as_str()));
+            }
             let mut ensemble = named(&scheduler.ledger().ensembles, "ensemble", &name)?.clone();
             let added = ensemble.calibration.split_off(1);
             let names = || added.iter().map(|set| set.dataset.name.as_str());
@@ -193,6 +202,10 @@ impl Coordinator for Service {
         let collector = self.collector.clone();
         let collected = tokio::spawn(async move { collector.collect().await }).await;
         collected.map_err(|panic| Status::failed_precondition(panic.to_string()))?.map(Response::new)
+    }
+
+    async fn learn(&self, request: Request<v1::Lesson>) -> Answer<Self::LearnStream> {
+        self.teach(request.into_inner()).await.map(Response::new)
     }
 }
 

@@ -3,6 +3,7 @@
 mod clients;
 mod findings;
 mod labelling;
+mod learning;
 mod leases;
 mod relay;
 mod results;

@@ -13,10 +13,10 @@ use tutti_store::{Audited, Format, Score, Store, TrainingSet};
 use super::clients::no_such_job;
 use super::{Service, findings};
 use crate::error::store_status;
-use crate::job::{Ensemble, JobId, Purpose, Run, Tallied, Version, Work};
-use crate::plan::{self, RunOutcome};
+use crate::job::{Ensemble, ForestRun, Input, JobId, JobSpec, Purpose, Run, Tallied, Trees, Version, Work};
+use crate::plan::{self, Counted, RunOutcome};
 
-pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult, Status> {
+pub(super) async fn finished(service: &Service, id: JobId) -> Result<(JobSpec, plan::Outcome), Status> {
     let found = service.shell.read(|scheduler| {
         let ledger = scheduler.ledger();
         let spec = &ledger.jobs.get(&id).ok_or_else(|| no_such_job(id))?.spec;
@@ -25,7 +25,11 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
             outcome.map_err(|_| Status::failed_precondition(format!("job {id} has not finished")))?;
         Ok::<_, Status>((spec.clone(), outcome))
     });
-    let (spec, outcome) = found.await??;
+    found.await?
+}
+
+pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult, Status> {
+    let (spec, outcome) = finished(service, id).await?;
     match &spec.work {
         Work::Run(run) => of_run(&service.store, run, &outcome.runs[0]).await,
         Work::Retrain(retrain) => {
@@ -34,6 +38,8 @@ pub(super) async fn of_job(service: &Service, id: JobId) -> Result<v1::JobResult
             Ok(v1::JobResult { before_json: Some(before.estimates_json), ..after })
         }
         Work::Prepare(_) => Ok(v1::JobResult { packed: texts(&outcome.packed), ..Default::default() }),
+        Work::Extraction(_) => Ok(v1::JobResult { features: texts(&outcome.features), ..Default::default() }),
+        Work::Forest(run) => of_forest(&service.store, run, &outcome.classified).await,
         Work::Study(study) => {
             let findings = findings::of(&service.store, study, &outcome).await?;
             let json = serde_json::to_string_pretty(&findings).expect("findings are plain data");
@@ -46,21 +52,32 @@ async fn of_run(store: &Store, run: &Run, ran: &RunOutcome) -> Result<v1::JobRes
     let estimated = (0..run.inputs.len()).filter(|&input| run.inputs[input].purpose == Purpose::Estimate);
     let estimates =
         estimates(store, (run, ran), &ran.ensemble.calibration, estimated.collect(), identity).await?;
-    let datasets = run.inputs.iter().zip(&ran.inputs).filter_map(|(input, counted)| {
-        Some(v1::Predicted {
-            votes: counted.votes?.to_string(),
-            dataset: Some(version(&input.dataset)),
-            predictions: texts(&counted.predictions),
-        })
-    });
+    let datasets = run.inputs.iter().zip(&ran.inputs).filter_map(predicted);
     Ok(v1::JobResult {
         ensemble: Some(ensemble(&run.ensemble, &ran.ensemble)),
         datasets: datasets.collect(),
         estimates_json: serde_json::to_string_pretty(&estimates).expect("estimates are plain data"),
-        findings_json: None,
-        before_json: None,
-        packed: Vec::new(),
         rtq_trials: run.inputs.iter().find_map(|input| input.rtq).map_or(0, |rtq| rtq.trials),
+        ..Default::default()
+    })
+}
+
+async fn of_forest(store: &Store, run: &ForestRun, classified: &[Counted]) -> Result<v1::JobResult, Status> {
+    let mut datasets = Vec::new();
+    for (input, counted) in run.inputs.iter().zip(classified) {
+        let audit = read_all::<Audited>(store, counted.audit.as_slice()).await?.pop();
+        let audit_json = audit.map(|audit| serde_json::to_string(&audit).expect("an audit is plain data"));
+        datasets.extend(predicted((input, counted)).map(|it| v1::Predicted { audit_json, ..it }));
+    }
+    Ok(v1::JobResult { ensemble: Some(forest(&run.ensemble, &run.trees)), datasets, ..Default::default() })
+}
+
+fn predicted((input, counted): (&Input, &Counted)) -> Option<v1::Predicted> {
+    Some(v1::Predicted {
+        votes: counted.votes?.to_string(),
+        dataset: Some(version(&input.dataset)),
+        predictions: texts(&counted.predictions),
+        audit_json: None,
     })
 }
 
@@ -137,6 +154,23 @@ pub(super) fn ensemble(name: &Name, ensemble: &Ensemble) -> v1::Ensemble {
             datasets: parent.datasets.iter().map(version).collect(),
             labels: parent.labels,
         }),
+        trees: None,
+    }
+}
+
+pub(super) fn forest(name: &Name, trees: &Trees) -> v1::Ensemble {
+    v1::Ensemble {
+        name: name.to_string(),
+        trained_on: Some(version(&trees.dataset)),
+        training: trees.set.to_string(),
+        trees: Some(v1::Trees {
+            forest: trees.forest.to_string(),
+            count: tutti_methods::learning::TREES as u32,
+            extractor: Some(trees.extractor.into()),
+            seed: trees.seed,
+            examples: trees.examples.clone(),
+        }),
+        ..Default::default()
     }
 }
 

@@ -58,7 +58,11 @@ impl Views for Service {
                 let jobs = jobs.filter_map(|&(&id, _)| scheduler.job_view(id)).collect();
                 v1::Reported { ensemble: Some(results::ensemble(name, ensemble)), jobs }
             };
-            ledger.ensembles.iter().map(reported).collect()
+            let forest = |(name, trees)| v1::Reported {
+                ensemble: Some(results::forest(name, trees)),
+                jobs: Vec::new(),
+            };
+            ledger.ensembles.iter().map(reported).chain(ledger.forests.iter().map(forest)).collect()
         });
         Ok(Response::new(v1::Overview { ensembles: ensembles.await?, desks: self.desks.list() }))
     }

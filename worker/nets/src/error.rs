@@ -23,6 +23,14 @@ pub enum Error {
     /// The limit on the CPU's instructions names no set of them.
     #[error("TUTTI_MAX_ISA: {0}")]
     MaxIsa(tutti_core::ParseError),
+    /// A file is not VGGish's weights.
+    #[error("{}: not VGGish's weights as torchvggish has them, in vggish-10086976.pth: {why}", path.display())]
+    NotVggish {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
     /// A GPU has no room for a batch.
     #[error("{device} has no memory for a batch of {clips} clips; {}", describe_room(*.fits))]
     DeviceMemory {
@@ -99,6 +107,7 @@ impl Error {
             Self::NoGpuSupport(_)
                 | Self::NoSuchGpu { .. }
                 | Self::MaxIsa(_)
+                | Self::NotVggish { .. }
                 | Self::DeviceMemory { .. }
                 | Self::Memory { .. }
         )

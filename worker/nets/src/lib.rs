@@ -1,4 +1,4 @@
-//! SCNN-18, its training and its kernels: the only crate that knows Burn.
+//! SCNN-18, its training and its kernels, and VGGish: the only crate that knows Burn.
 //!
 //! Open an [`Engine`], train a member on it with a [`Trainer`], and run members over clips with a
 //! [`Predictor`]. All three compute on rayon's current pool. docs/model.md explains the design.
@@ -22,6 +22,7 @@ mod predictor;
 mod tests;
 mod trainer;
 mod trunk;
+mod vggish;
 
 pub use diagnosis::{Check, KernelTime, Requirement, gpu_advice, gpu_requirements, has_nvidia_driver};
 pub use engine::Engine;
@@ -30,6 +31,7 @@ pub use export::to_safetensors;
 pub use feed::Examples;
 pub use predictor::{Predicted, Predictor};
 pub use trainer::Trainer;
+pub use vggish::Vggish;
 
 /// Part of every task's key: raised whenever a change moves a member's bytes or a probability.
 pub const NUMERICS_VERSION: u32 = 2;

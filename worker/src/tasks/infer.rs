@@ -8,7 +8,7 @@ use tutti_audio::Spectrogram;
 use tutti_core::{Digest, Precision};
 use tutti_nets::{Predicted, Predictor};
 use tutti_proto::v1::{self, outcome::Kind};
-use tutti_store::{Format, Member, Part, Predictions, Shard};
+use tutti_store::{Format, Member, Part, Predictions, Shard, Span};
 
 use super::clips::cut;
 use super::{Failure, compute};
@@ -22,23 +22,18 @@ pub(super) struct Loaded {
     predictor: Arc<Predictor>,
 }
 
-pub(super) async fn run(
+/// The predictions, unless it is asked to yield first.
+pub(super) async fn over(
     lease: &Held<'_>,
     members: &[Digest],
     part: Digest,
     precision: Precision,
     kept: &mut Option<Loaded>,
-) -> Result<(), Failure> {
-    let store = &lease.lane.worker.cached;
-    let audio = async {
-        let part: Part = store.get(part).await?;
-        Ok((store.get::<Shard>(part.shard).await?, part.spans))
-    };
-    let (predictor, (shard, spans)) = tokio::try_join!(load(lease, members, precision, kept), audio)?;
-    spans.iter().try_for_each(|&span| cut(&shard, span).map(drop))?;
-
+) -> Result<Option<Predictions>, Failure> {
+    let (predictor, (shard, spans)) =
+        tokio::try_join!(load(lease, members, precision, kept), audio(lease, part))?;
     let (gauge, members) = (lease.gauge.clone(), members.len());
-    let predictions = compute(move || {
+    compute(move || {
         let (spectrogram, mut probabilities, mut embeddings) = (Spectrogram::new(), Vec::new(), Vec::new());
         let hear = |clip: usize, out: &mut [f32]| {
             spectrogram.compute_pcm(shard.slice(spans[clip]).unwrap_or(&[]), out)
@@ -49,8 +44,17 @@ pub(super) async fn run(
         })?;
         let classes = probabilities.len() / (members * spans.len()).max(1);
         Ok(whole.then_some(Predictions { members, classes, probabilities, embeddings }))
-    });
-    finish(lease, predictions.await?).await
+    })
+    .await
+}
+
+/// A part's shard, and its clips, which all lie in that.
+pub(super) async fn audio(lease: &Held<'_>, part: Digest) -> Result<(Shard, Vec<Span>), Failure> {
+    let store = &lease.lane.worker.cached;
+    let Part { shard, spans } = store.get(part).await?;
+    let shard = store.get(shard).await?;
+    spans.iter().try_for_each(|&span| cut(&shard, span).map(drop))?;
+    Ok((shard, spans))
 }
 
 /// Runs the members over `clips` clips, and hands `take` each batch with the index of its first clip. Says

@@ -10,7 +10,7 @@ use super::voted::{Heard, Voted};
 use crate::lane::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> Result<(), Failure> {
-    let Voted { training, dataset, truth, .. } = voted;
+    let Voted { training, dataset, .. } = voted;
     let classes = training.classes.len();
     let set = match labels {
         Labels::Guesses { member } => {
@@ -24,7 +24,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> 
             tutti_dataset::with_examples(&training.emptied(), dataset, guesses)
         }
         Labels::Answers(queue) => {
-            let (mut votes, mut pool) = (Votes::default(), Vec::new());
+            let (truth, mut votes, mut pool) = (voted.truth()?, Votes::default(), Vec::new());
             let offer = |Heard { index: clip, probabilities, embedding }: Heard| {
                 if let Some(class) = truth[clip] {
                     votes.add(probabilities, classes, embedding);

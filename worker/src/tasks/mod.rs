@@ -1,7 +1,9 @@
 //! One module for each kind of task. A task ends its lease by reporting, or fails.
 
 mod audit;
+mod classify;
 mod clips;
+mod extract;
 mod infer;
 mod label;
 mod prepare;
@@ -21,7 +23,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use tonic::Status;
-use tutti_core::Task;
+use tutti_core::{Digest, Task};
 use tutti_proto::v1;
 
 pub(crate) use self::clips::SharedClips;
@@ -34,6 +36,7 @@ pub(crate) struct Kept {
     clips: Option<Arc<clips::Clips>>,
     member: Option<train::Paused>,
     ensemble: Option<infer::Loaded>,
+    vggish: Option<(Digest, Arc<tutti_nets::Vggish>)>,
 }
 
 impl Kept {
@@ -53,12 +56,19 @@ pub(crate) async fn run(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Resul
 }
 
 async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), Failure> {
+    kept.vggish.take_if(|_| !matches!(task, Task::Extract { .. }));
     match task {
         Task::Train { training, member, from } => train::run(lease, *training, *member, *from, kept).await,
         Task::Infer { members, part, precision } => {
             kept.member = None;
-            infer::run(lease, members, *part, *precision, &mut kept.ensemble).await
+            infer::finish(lease, infer::over(lease, members, *part, *precision, &mut kept.ensemble).await?)
+                .await
         }
+        Task::Extract { extractor, part } => {
+            kept.member = None;
+            extract::run(lease, *extractor, *part, kept).await
+        }
+        Task::Classify { forest, features } => classify::run(lease, *forest, *features).await,
         Task::Tally { training, dataset, predictions } => {
             tally::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?).await
         }

@@ -8,9 +8,10 @@ use super::voted::{Heard, Voted};
 use crate::lane::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failure> {
+    let truth = voted.truth()?;
     let mut sweep = Sweep::default();
     let add = |clip: Heard| {
-        if let Some(label) = voted.truth[clip.index] {
+        if let Some(label) = truth[clip.index] {
             sweep.add(clip.probabilities, voted.training.classes.len(), label);
         }
     };

@@ -8,10 +8,10 @@ use super::voted::{Heard, Voted};
 use crate::lane::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failure> {
-    let (classes, mut tally) = (voted.training.classes.len(), None);
+    let (classes, truth, mut tally) = (voted.training.classes.len(), voted.truth()?, None);
     let add = |clip: Heard| {
         let tally = tally.get_or_insert_with(|| Tally::new(clip.probabilities.len() / classes, classes));
-        tally.add(clip.probabilities, voted.truth[clip.index]);
+        tally.add(clip.probabilities, truth[clip.index]);
         tally.hear(clip.embedding);
     };
     let left_out = voted.each_clip(lease, add).await?;

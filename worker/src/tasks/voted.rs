@@ -10,8 +10,6 @@ use crate::lane::Held;
 pub(super) struct Voted<'a> {
     pub training: TrainingSet,
     pub dataset: Dataset,
-    /// Each clip's class by its source, as an index into the training set's.
-    pub truth: Vec<Option<u16>>,
     predictions: &'a [Digest],
 }
 
@@ -33,7 +31,12 @@ impl<'a> Voted<'a> {
     ) -> Result<Self, Failure> {
         let store = &lease.lane.worker.store;
         let (training, dataset) = tokio::try_join!(store.get(training), store.get(dataset))?;
-        Ok(Self { truth: tutti_dataset::truth(&dataset, &training)?, training, dataset, predictions })
+        Ok(Self { training, dataset, predictions })
+    }
+
+    /// Each clip's class by its source, as an index into the training set's.
+    pub fn truth(&self) -> Result<Vec<Option<u16>>, Failure> {
+        Ok(tutti_dataset::truth(&self.dataset, &self.training)?)
     }
 
     /// Visits each clip that was not trained on, and gives the number of the others.

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cutting;
+mod features;
 mod folders;
 mod formats;
 mod labels;

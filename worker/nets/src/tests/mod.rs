@@ -4,6 +4,7 @@ mod export;
 mod golden;
 mod predictor;
 pub mod trainer;
+mod vggish;
 
 use std::f64::consts::TAU;
 use std::io::Write;

@@ -1,0 +1,197 @@
+//! What is known of some clips, and what that says of a thing to be learnt.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use tutti_methods::learning::Labelled;
+use tutti_store::{Answer, Dataset, Question, YES};
+
+use crate::classes::{self, key};
+use crate::labels::source_classes;
+
+/// What one forest learns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Topic {
+    /// Which of these classes a clip is of.
+    Classes(Vec<String>),
+    /// Whether a clip has this sound, whatever else it has.
+    Sound(String),
+}
+
+impl Topic {
+    /// Each of `classes` once, sorted, and as it is first spelt.
+    pub fn of_classes(classes: impl IntoIterator<Item = String>) -> Self {
+        let mut seen = HashSet::new();
+        let classes = BTreeSet::from_iter(classes.into_iter().filter(|class| seen.insert(key(class))));
+        Self::Classes(classes.into_iter().collect())
+    }
+
+    /// What a forest that has these classes learnt.
+    pub fn of_forest(classes: Vec<String>) -> Self {
+        let sound = classes.first().cloned().map(Self::Sound);
+        sound.filter(|sound| sound.classes() == classes).unwrap_or(Self::Classes(classes))
+    }
+
+    /// The forest's classes. Those of a sound are it and "not" it.
+    pub fn classes(&self) -> Vec<String> {
+        match self {
+            Self::Classes(classes) => classes.clone(),
+            Self::Sound(sound) => vec![sound.clone(), format!("not {sound}")],
+        }
+    }
+
+    /// The index of the class `name`, however that is spelt.
+    pub fn class(&self, name: &str) -> Option<u16> {
+        self.classes().iter().position(|class| key(class) == key(name)).map(|class| class as u16)
+    }
+
+    /// The class that a forest called `name` is after: its sound, or the class of that name.
+    pub fn namesake(&self, name: &str) -> Option<u16> {
+        if let Self::Sound(_) = self { Some(0) } else { self.class(name) }
+    }
+}
+
+/// The classes, yes/no labels and groups of the rows of a table, or of the clips of a dataset.
+#[derive(Clone, Debug, Default)]
+pub struct Known {
+    /// Each row's group.
+    pub groups: Vec<usize>,
+    /// Each name once, in one spelling: the source's, then those that only answers have given.
+    names: Vec<String>,
+    /// How many of those are the source's.
+    from_source: usize,
+    /// The source's class for each row, as an index into `names`.
+    classes: Vec<Option<usize>>,
+    /// The same for the rows whose class someone was asked for.
+    answered: BTreeMap<usize, usize>,
+    /// Under its key: each sound's name, and the rows that are known to have or to lack it.
+    sounds: BTreeMap<String, (String, BTreeMap<usize, bool>)>,
+}
+
+impl Known {
+    pub(crate) fn new<'a>(
+        classes: impl Iterator<Item = Option<&'a str>> + Clone,
+        groups: Vec<usize>,
+    ) -> Self {
+        let spellings = classes::spellings(classes.clone().flatten());
+        let names = Vec::from_iter(BTreeSet::from_iter(spellings.values().cloned()));
+        let index = |class: &str| names.partition_point(|name| *name < spellings[class]);
+        let classes = classes.map(|class| class.map(index)).collect();
+        Self { groups, classes, from_source: names.len(), names, ..Self::default() }
+    }
+
+    /// What a dataset's source says.
+    pub fn from_source(dataset: &Dataset) -> Self {
+        let mut firsts = HashMap::new();
+        let of_files = dataset.files.iter().enumerate().map(|(index, file)| {
+            *firsts.entry(file.group.as_ref().ok_or(file.recording.digest)).or_insert(index)
+        });
+        let of_files: Vec<_> = of_files.collect();
+        let groups = dataset.clips.iter().map(|clip| of_files[clip.file as usize]).collect();
+        Self::new(source_classes(dataset).into_iter().map(|(_, class)| class), groups)
+    }
+
+    /// That, and every answer but an audit's.
+    pub fn of(dataset: &Dataset) -> Self {
+        let mut known = Self::from_source(dataset);
+        let rows = dataset.rows();
+        for answer in &dataset.imported {
+            rows.get(&answer.clip).into_iter().for_each(|&row| known.hear(row, answer));
+        }
+        known
+    }
+
+    /// Takes in an answer on a row, in place of any earlier one to that question.
+    pub fn hear(&mut self, row: usize, Answer { question, reply, .. }: &Answer) {
+        match question {
+            Question::Queue => self.set_class(row, reply.class()),
+            Question::Has(sound) => self.set_sound(sound, row, reply.class().map(|class| class == YES)),
+            Question::Audit => {}
+        }
+    }
+
+    fn set_class(&mut self, row: usize, class: Option<&str>) {
+        self.answered.remove(&row);
+        let Some(class) = class else { return };
+        let exact = self.names.iter().position(|name| name == class);
+        let found = exact.or_else(|| self.names.iter().position(|name| key(name) == key(class)));
+        self.answered.insert(row, found.unwrap_or(self.names.len()));
+        self.names.extend(found.is_none().then(|| class.into()));
+    }
+
+    pub(crate) fn set_sound(&mut self, sound: &str, row: usize, has: Option<bool>) {
+        let (_, rows) = self.sounds.entry(key(sound)).or_insert_with(|| (sound.into(), BTreeMap::new()));
+        match has {
+            Some(has) => rows.insert(row, has),
+            None => rows.remove(&row),
+        };
+    }
+
+    /// The source's names, then those of the answers that stand.
+    fn names(&self) -> impl Iterator<Item = &String> + Clone {
+        let added = BTreeSet::from_iter(self.answered.values().filter(|&&name| name >= self.from_source));
+        self.names[..self.from_source]
+            .iter()
+            .chain(Vec::from_iter(added).into_iter().map(|&at| &self.names[at]))
+    }
+
+    /// The classes, of which a clip has one, sorted. A class that has a "not" is a sound instead, unless it is the
+    /// source's and the "not" is only an answer.
+    pub fn classes(&self) -> Vec<String> {
+        let names = self.names();
+        let denied = [self.from_source, usize::MAX].map(|among| {
+            BTreeSet::from_iter(names.clone().take(among).filter_map(|name| denial(name)).map(key))
+        });
+        let is_class = |&(at, name): &(usize, &String)| {
+            denial(name).is_none() && !denied[usize::from(at >= self.from_source)].contains(&key(name))
+        };
+        Vec::from_iter(BTreeSet::from_iter(names.enumerate().filter(is_class).map(|(_, name)| name.clone())))
+    }
+
+    /// The sounds that some clip is known to have or to lack.
+    pub fn sounds(&self) -> Vec<String> {
+        let denied = self.names().filter_map(|name| denial(name));
+        let sounds = denied.chain(self.sounds.values().map(|(name, _)| name.as_str()));
+        BTreeMap::from_iter(sounds.map(|name| (key(name), name.to_owned()))).into_values().collect()
+    }
+
+    /// The rows that are known to be of one of the topic's classes.
+    ///
+    /// A sound that is among the classes is absent from the clips of the others. Other labels say nothing of it.
+    pub fn labelled(&self, topic: &Topic) -> Vec<Labelled> {
+        let (classes, mut answers, mut otherwise) = (self.classes(), None, None);
+        if let Topic::Sound(sound) = topic {
+            otherwise = classes.iter().any(|class| topic.class(class).is_some()).then_some(1);
+            answers = self.sounds.get(&key(sound)).map(|(_, rows)| rows);
+        }
+        let indices: HashMap<_, _> = topic.classes().iter().map(|class| key(class)).zip(0..).collect();
+        let meaning = |name: &String| {
+            indices.get(&key(name)).copied().or(otherwise.filter(|_| classes.binary_search(name).is_ok()))
+        };
+        let meanings: Vec<_> = self.names.iter().map(meaning).collect();
+        let class = |row: usize| match (answers.and_then(|rows| rows.get(&row)), self.answered.get(&row)) {
+            (Some(has), _) => Some(u16::from(!has)),
+            (None, Some(&answer)) => meanings[answer],
+            (None, None) => meanings[self.classes[row]?],
+        };
+        (0..self.classes.len()).filter_map(|row| Some((row, class(row)?))).collect()
+    }
+
+    /// [`Self::labelled`], for examples whose rows come after `rows` others. If none of them has a label, all are of
+    /// the namesake of `name`.
+    pub fn examples(&self, topic: &Topic, name: &str, rows: usize) -> Vec<Labelled> {
+        match topic.namesake(name).filter(|_| self.is_empty()) {
+            Some(class) => (0..self.classes.len()).map(|row| (rows + row, class)).collect(),
+            None => self.labelled(topic).into_iter().map(|(row, class)| (rows + row, class)).collect(),
+        }
+    }
+
+    /// Whether nothing is known of any row.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.sounds.is_empty()
+    }
+}
+
+/// The sound that a class such as "not guitar" denies.
+fn denial(class: &str) -> Option<&str> {
+    class.split_once(' ').filter(|(not, _)| not.eq_ignore_ascii_case("not")).map(|(_, sound)| sound.trim())
+}
