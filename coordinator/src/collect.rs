@@ -309,7 +309,10 @@ impl Roots {
 
 /// The objects that a dataset names.
 pub(crate) fn contents(dataset: &Dataset) -> BTreeSet<Digest> {
-    shards(&dataset.files).chain(dataset.parts.iter().map(|&(part, _)| part)).chain(dataset.features.iter().copied()).collect()
+    shards(&dataset.files)
+        .chain(dataset.parts.iter().map(|&(part, _)| part))
+        .chain(dataset.features.iter().copied())
+        .collect()
 }
 
 fn shards<'a>(files: impl IntoIterator<Item = &'a File>) -> impl Iterator<Item = Digest> {

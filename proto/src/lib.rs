@@ -8,7 +8,9 @@ mod relay;
 pub mod words;
 
 pub use connection::{Connection, Transport, dismissal, explain, is_dismissal, is_transient};
-pub use convert::{Malformed, digests, is_a_forest, name_is_taken, parse, required, store_status, texts, unknown};
+pub use convert::{
+    Malformed, digests, is_a_forest, name_is_taken, parse, required, store_status, texts, unknown,
+};
 pub use join::{Fingerprint, Join, Token, host_name};
 pub use relay::{chunks, gather};
 

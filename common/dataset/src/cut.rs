@@ -101,9 +101,6 @@ pub(crate) fn cut<'a>(
     let absent = Vec::from_iter(named.filter(|class| !kept.contains(class)).collect::<BTreeSet<_>>());
     notes.extend((!absent.is_empty()).then(|| format!("These classes have no clips: {}.", list(&absent))));
     notes.extend(options.sample.map(|_| format!("--clips-per-file kept {} of {all} clips.", clips.len())));
-    if options.events && options.background.is_none() {
-        notes.push("The time between events gives no clips; --background CLASS cuts it too.".into());
-    }
     Ok(clips)
 }
 

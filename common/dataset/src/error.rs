@@ -76,6 +76,11 @@ impl Place {
         Self { path: self.path.clone(), within: Some(("task", task)) }
     }
 
+    /// Its line or row, or 0 for a whole file.
+    pub(crate) fn number(&self) -> usize {
+        self.within.map_or(0, |(_, number)| number)
+    }
+
     pub(crate) fn error(&self, fault: Fault) -> Error {
         Error::Input { place: self.clone(), fault: Box::new(fault) }
     }

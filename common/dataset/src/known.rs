@@ -87,7 +87,11 @@ impl Known {
         });
         let of_files: Vec<_> = of_files.collect();
         let groups = dataset.clips.iter().map(|clip| of_files[clip.file as usize]).collect();
-        Self::new(source_classes(dataset).into_iter().map(|(_, class)| class), groups)
+        let mut known = Self::new(source_classes(dataset).into_iter().map(|(_, class)| class), groups);
+        for (sound, clips) in &dataset.sounds {
+            known.sounds.insert(key(sound), (sound.clone(), clips.clone()));
+        }
+        known
     }
 
     /// That, and every answer but an audit's.
@@ -124,6 +128,14 @@ impl Known {
             Some(has) => rows.insert(row, has),
             None => rows.remove(&row),
         };
+    }
+
+    /// Each sound, and which of these `rows`, by their places there, are known to have or to lack it.
+    pub(crate) fn sounds_of(&self, rows: &[usize]) -> Vec<(String, BTreeMap<usize, bool>)> {
+        let among = |known: &BTreeMap<usize, bool>| {
+            rows.iter().enumerate().filter_map(|(at, row)| Some((at, *known.get(row)?))).collect()
+        };
+        self.sounds.values().map(|(sound, known)| (sound.clone(), among(known))).collect()
     }
 
     /// The source's names, then those of the answers that stand.

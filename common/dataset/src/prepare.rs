@@ -8,7 +8,7 @@ use tutti_core::Digest;
 use tutti_store::{Batch, Dataset, File, Options, Order, Packed, Skipped, Store};
 
 use crate::pack::{self, Known, Reader};
-use crate::source::{Entry, Found, Listing, hdf5};
+use crate::source::{Entry, Found, Listing, features, hdf5};
 use crate::text::{count, note};
 use crate::tree::Access;
 use crate::{Error, Place, Progress, Source, SourceFault, blocking, cut, labels, parts, space, survey};
@@ -124,7 +124,8 @@ impl<'a> Listed<'a> {
     /// Cuts the decoded files into clips. The dataset is not stored, but its shards and parts are.
     pub async fn finish(self, store: &Store, packed: Packed) -> Result<Dataset, Error> {
         let Self { listing, asked, mut outline, orders, previous } = self;
-        let Listing { source, tree, options, renames, entries, skipped, queued, mut notes } = listing;
+        let Listing { source, tree, options, renames, entries, skipped, queued, mut notes, features } =
+            listing;
         let mut dataset = Dataset {
             source: source.to_string_lossy().into(),
             folder: tree.path.to_string_lossy().into(),
@@ -160,10 +161,16 @@ impl<'a> Listed<'a> {
         notes.extend(renames.unmet().into_iter().chain(flaws(&dataset)));
 
         let clips = cut::cut(&Place::new(source), &dataset.files, &read, &options, &mut notes)?;
+        if dataset.options.events && options.background.is_none() {
+            notes.push("The time between events gives no clips; --background CLASS cuts it too.".into());
+        }
         labels::set_clips(&mut dataset, clips)?;
         notes.extend(stranded_labels(&dataset));
         dataset.notes = notes;
         parts::store_parts(store, &mut dataset, previous).await?;
+        if let Some(table) = features {
+            features::attach(store, &mut dataset, &read, &table).await?;
+        }
         Ok(dataset)
     }
 

@@ -84,7 +84,10 @@ fn asking_finds_a_rare_class_sooner_than_random_sampling_from_every_start() {
         let found = simulate(&problem(&features, &classes, &groups, start), setup).unwrap();
         let [active, random] =
             [&found.active, &found.random].map(|it| (it.f_measure[40], it.positives[40].unwrap()));
-        assert!(active.0 > 0.9 && 1.0 - active.0 < (1.0 - random.0) / 3.0, "from {start:?}: {active:?} {random:?}");
+        assert!(
+            active.0 > 0.9 && 1.0 - active.0 < (1.0 - random.0) / 3.0,
+            "from {start:?}: {active:?} {random:?}"
+        );
         assert!(active.1 > 0.2 && random.1 < 0.1, "from {start:?}: {active:?} {random:?}");
         assert!(found.reference > 0.9);
         assert_eq!(

@@ -1,6 +1,6 @@
 //! A version of a dataset: a table of clips, and the files that they came from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tutti_core::{CLIP_SAMPLES, ClipId, Digest, Rate};
@@ -38,6 +38,8 @@ pub struct Dataset {
     pub parts: Vec<(Digest, u32)>,
     /// The stored features of each part's clips, if it was read from a table of features.
     pub features: Vec<Digest>,
+    /// Each sound that such a table has a column for, and by index the clips that it says have or lack it.
+    pub sounds: Vec<(String, BTreeMap<usize, bool>)>,
     /// Every answer that was ever given or imported, oldest first, but those to audits.
     pub imported: Vec<Answer>,
     /// The source's class for each clip whose imported label says otherwise.

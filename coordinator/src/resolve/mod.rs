@@ -17,7 +17,8 @@ pub(crate) use self::forest::parts;
 pub use self::study::check_study;
 use crate::error::store_status;
 use crate::job::{
-    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Trees, Version, Work,
+    Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Trees, Version,
+    Work,
 };
 use crate::ledger::End;
 use crate::scheduler::Scheduler;

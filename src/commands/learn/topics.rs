@@ -39,7 +39,9 @@ pub fn choose(
             vec![Topic::Sound(name.into())]
         }
         None if count > 1 => {
-            info!("no label is called {name:?}, so it learns the classes that there are; --sounds asks after a new sound");
+            info!(
+                "no label is called {name:?}, so it learns the classes that there are; --sounds asks after a new sound"
+            );
             vec![classes]
         }
         None if arguments.simulate && !sounds.classes().is_empty() => {

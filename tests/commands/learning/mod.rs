@@ -159,3 +159,39 @@ fn what_needs_networks_refuses_a_forest() {
     lab.run("ensemble remove beep");
     assert_eq!(lab.json("ensemble list"), json!([]));
 }
+
+/// An `.npy` file of these rows.
+fn npy<const N: usize>(rows: impl ExactSizeIterator<Item = [f32; N]>) -> Vec<u8> {
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {N}), }}\n", rows.len());
+    let values = Vec::from_iter(rows.flatten().flat_map(f32::to_le_bytes));
+    [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &values].concat()
+}
+
+#[test]
+fn table_with_paths_and_times_is_a_dataset_whose_clips_keep_their_rows() {
+    // The rows go back in time through one recording. Only the features tell which are loud.
+    let lab = Lab::new();
+    let (rows_in_time, loud) = ((0..12).rev(), |row: usize| row.is_multiple_of(3));
+    lab.write("table.npy", npy(rows_in_time.clone().map(|row| [f32::from(loud(row)), 0.5])));
+    let line = |row: usize| {
+        let known = if row >= 8 { "" } else { ["no", "yes"][usize::from(loud(row))] };
+        format!("new/long.wav;{},5;{},5;{known}\n", row + 1, row + 2)
+    };
+    lab.write("table.csv", format!("path;start;end;loud\n{}", String::from_iter(rows_in_time.map(line))));
+    let learnt = lab.json("learn loud table.npy --fit")["forests"][0].take();
+    assert_eq!((&learnt["labels"], &learnt["unlabelled"]), (&json!({"loud": 3, "not loud": 5}), &json!(4)));
+    lab.run("gc");
+    let predicted = rows(&lab.run("predict loud table.npy"));
+    let found = predicted.iter().map(|row| (row["start"].parse().unwrap(), row["class"] == "loud"));
+    assert_eq!(Vec::from_iter(found), Vec::from_iter((0..12).map(|row| (row as f64 + 1.0, loud(row)))));
+
+    assert!(lab.refusal("predict loud new").contains("not read from a table of features"));
+    lab.write("wide.npy", npy([[0.5; 3]].into_iter()));
+    assert!(lab.refusal("learn loud2 wide.npy").contains("cannot be played"));
+    lab.write("wide.csv", "path,start,end\nnew/lang.wav,0,10\n");
+    assert!(lab.refusal("predict loud wide.npy").contains("wide.csv row 1: no file"));
+    lab.write("wide.csv", "path,start,end\nnew/long.wav,0,10\n");
+    assert!(
+        lab.refusal("predict loud wide.npy").contains("has 3 features for each clip, and loud learnt from 2")
+    );
+}

@@ -22,6 +22,10 @@ pub enum FeatureFault {
     Shape { name: String, shape: Vec<usize>, expected: &'static str },
     #[error("it has more than {MAX_VALUES} values")]
     TooLarge,
+    #[error(
+        "without the columns path, start and end its clips cannot be played; it is for `tutti learn --simulate`"
+    )]
+    NoPlaces,
     #[error("it has no rows")]
     Empty,
     #[error("it has no column of numbers to take for features")]

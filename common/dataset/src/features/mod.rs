@@ -27,6 +27,8 @@ use crate::{Error, Fault, Known, Place};
 
 /// The most numbers in a table: 2 GiB of them.
 const MAX_VALUES: usize = 1 << 29;
+/// The columns that say where a row's clip is, and of what.
+const PLACES: [&str; 5] = ["path", "start", "end", "label", "group"];
 
 /// A table of features, as it was understood.
 #[derive(Debug)]
@@ -37,6 +39,8 @@ pub struct FeatureTable {
     pub known: Known,
     /// Sentences: what was taken for what.
     pub notes: Vec<String>,
+    /// Each row's path, times, label and group, if it has the first two.
+    pub(crate) places: Option<Table>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,8 +81,11 @@ impl FeatureTable {
         let rows = rows.ok_or_else(|| at_file(FeatureFault::Empty.into()))?;
         // NumPy's arrays have no room for names, unless they have fields.
         let beside = path.with_extension("csv");
+        let (mut described_in, mut delimiter) = (place.clone(), b',');
         if columns[0].name == npy::PLAIN && beside.is_file() {
-            columns.extend(described(&beside, rows)?);
+            let table = Table::open(&beside, &["path"]).or_else(|_| Table::open(&beside, &["label"]))?;
+            columns.extend(described(&table, rows)?);
+            (described_in, delimiter) = (table.place, table.delimiter.unwrap_or(delimiter));
             notes.push(format!("Its rows are described by {}.", beside.display()));
         }
 
@@ -89,10 +96,16 @@ impl FeatureTable {
                 _ => Err(at_file(Fault::RepeatedColumn(name.into()))),
             }
         };
-        let [paths, _, _, labels, groups] =
-            [text("path")?, text("start")?, text("end")?, text("label")?, text("group")?];
+        let [paths, starts, ends, labels, groups] = PLACES.map(&mut text);
+        let texts = [paths?, starts?, ends?, labels?, groups?];
+        let present =
+            PLACES.into_iter().zip(&texts).filter_map(|(title, cells)| Some((title, cells.as_deref()?)));
+        let places = texts[..3].iter().all(Option::is_some);
+        let places =
+            places.then(|| Table::of_columns(described_in.clone(), delimiter, &Vec::from_iter(present)));
+        let [paths, _, _, labels, groups] = texts;
         let label = |(row, label): (usize, &String)| {
-            classes::named(trim(label)).map_err(|fault| place.row(row + 1).error(fault))
+            classes::named(trim(label)).map_err(|fault| described_in.row(row + 1).error(fault))
         };
         let mut labels = labels.iter().flatten().enumerate().map(label).collect::<Result<Vec<_>, _>>()?;
         labels.resize(rows, None);
@@ -112,7 +125,7 @@ impl FeatureTable {
                 list(&sounds)
             ));
         }
-        Ok(Self { features: features(columns, rows, &place, &mut notes)?, known, notes })
+        Ok(Self { features: features(columns, rows, &place, &mut notes)?, known, notes, places })
     }
 }
 
@@ -129,8 +142,7 @@ pub async fn read_features(store: &Store, parts: &[Digest]) -> Result<Features, 
 }
 
 /// The columns of the CSV file that has a line for each row of an array.
-fn described(path: &Path, rows: usize) -> Result<Vec<Column>, Error> {
-    let table = Table::open(path, &["path"]).or_else(|_| Table::open(path, &["label"]))?;
+fn described(table: &Table, rows: usize) -> Result<Vec<Column>, Error> {
     let mut columns = vec![Vec::new(); table.columns.len()];
     table.each_row(&Vec::from_iter((0..columns.len()).map(Some)), |_, cells| {
         columns.iter_mut().zip(cells).for_each(|(column, &cell)| column.push(cell.to_owned()));

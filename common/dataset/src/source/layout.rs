@@ -7,11 +7,11 @@ use tutti_core::Digest;
 use tutti_store::{LabelsFrom, Options, Skipped};
 
 use super::sidecars::{self, Sidecar, Sidecars};
-use super::{Listing, Renames, Source, SourceFault, checks, columns, folders, hdf5, rows};
+use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, rows};
 use crate::table::{self, Table};
 use crate::text::note;
 use crate::tree::{Access, Kind, Tree, portable};
-use crate::{Error, Place};
+use crate::{Error, FeatureTable, Place};
 
 /// Enough of a file to find its header in.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -35,6 +35,7 @@ enum Layout {
     /// With the folder that it lies in, relative to the audio's.
     Table(Table, String),
     Hdf5,
+    Features,
 }
 
 /// A folder's files by what they are for, in order.
@@ -84,15 +85,25 @@ impl Found {
             Some((audio, other)) => return other.and(Err(Place::new(audio).refuse(SourceFault::NotFolder))),
         };
         let renames = Renames::new(&options.renames).map_err(|fault| Place::new("--rename").error(fault))?;
-        let (entries, skipped, queued, notes) = Default::default();
-        let listing =
-            Listing { source, tree, options: options.clone(), renames, entries, skipped, queued, notes };
+        let (entries, skipped, queued, notes, features) = Default::default();
+        let listing = Listing {
+            source,
+            tree,
+            options: options.clone(),
+            renames,
+            entries,
+            skipped,
+            queued,
+            notes,
+            features,
+        };
         let mut found = Self { listing, audio: None, layout: Layout::Bare, lasting: name.is_none() };
         found.layout = match name {
             None => found.folder(&home)?,
             Some(name) if matches!(Kind::of(&name), Kind::Lab | Kind::Text | Kind::Table) => {
                 found.label_file(&home, name)?
             }
+            Some(_) if !home.is_bucket() && FeatureTable::is_at(path) => Layout::Features,
             Some(name) => found.audio_file(name)?,
         };
         found.check_flags()?;
@@ -114,7 +125,7 @@ impl Found {
         match &self.layout {
             Layout::Table(table, _) => add_file(&table.place, &table.text),
             Layout::Sidecars(sidecars) => sidecars.files().for_each(|(place, text)| add_file(place, text)),
-            Layout::Bare | Layout::Folders | Layout::Hdf5 => {}
+            Layout::Bare | Layout::Folders | Layout::Hdf5 | Layout::Features => {}
         }
         self.lasting.then(|| hasher.finalize().into())
     }
@@ -127,6 +138,7 @@ impl Found {
             (Layout::Sidecars(sidecars), audio) => sidecars.read(&mut listing, audio.unwrap_or_default())?,
             (Layout::Folders, audio) => folders::read(&mut listing, audio.unwrap_or_default())?,
             (Layout::Hdf5, files) => hdf5::read(&mut listing, files.unwrap_or_default())?,
+            (Layout::Features, _) => features::read(&mut listing)?,
             (Layout::Bare, audio) => {
                 audio.into_iter().flatten().try_for_each(|path| listing.add_whole(path, None))?
             }
@@ -225,7 +237,7 @@ impl Found {
         let (table, tracks, has_columns) = match &self.layout {
             Layout::Table(..) => (true, false, true),
             Layout::Sidecars(sidecars) => (false, true, sidecars.are_tables()),
-            Layout::Bare | Layout::Folders | Layout::Hdf5 => (false, false, false),
+            Layout::Bare | Layout::Folders | Layout::Hdf5 | Layout::Features => (false, false, false),
         };
         let hdf5 = matches!(self.layout, Layout::Hdf5);
         let (no_table, no_labels) = ("no label table was found", "no label table or track was found");

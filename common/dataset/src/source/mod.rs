@@ -6,6 +6,7 @@
 pub(crate) mod checks;
 mod columns;
 mod fault;
+pub(crate) mod features;
 mod folders;
 pub(crate) mod hdf5;
 mod layout;
@@ -24,7 +25,7 @@ pub use self::fault::SourceFault;
 pub(crate) use self::layout::Found;
 pub(crate) use self::renames::Renames;
 use crate::tree::{Access, Kind, Tree};
-use crate::{Fault, Place, text};
+use crate::{Fault, FeatureTable, Place, text};
 
 /// All of a file, however long it proves to be.
 pub(crate) const WHOLE: Range<u64> = 0..u64::MAX;
@@ -68,6 +69,8 @@ pub(crate) struct Listing {
     /// The labels of a filled-in queue, or those that an exported table says came from one.
     pub queued: Vec<Answer>,
     pub notes: Vec<String>,
+    /// Set if the source is a table of features.
+    pub features: Option<FeatureTable>,
 }
 
 /// An audio file, and what to cut from it.

@@ -16,6 +16,7 @@ const HEADER_WITHIN: usize = 50;
 const MAX_LINE_MIB: usize = 1;
 
 /// A table whose header has been found.
+#[derive(Debug)]
 pub(crate) struct Table {
     pub place: Place,
     /// JSON Lines have none.
@@ -25,6 +26,7 @@ pub(crate) struct Table {
     /// The same, as they were written.
     pub titles: Vec<String>,
     pub text: String,
+    /// It is 0 in a table that was made from columns, whose lines are rows.
     header_line: usize,
 }
 
@@ -78,6 +80,17 @@ impl Table {
         }))
     }
 
+    /// The table of some titled `columns`, which are of one length.
+    pub fn of_columns(place: Place, delimiter: u8, columns: &[(&str, &[String])]) -> Self {
+        let mut text = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        for row in 0..columns.first().map_or(0, |(_, cells)| cells.len()) {
+            text.write_record(columns.iter().map(|(_, cells)| &cells[row])).expect("it is written to memory");
+        }
+        let text = String::from_utf8_lossy(&text.into_inner().expect("it is written to memory")).into();
+        let titles = Vec::from_iter(columns.iter().map(|&(title, _)| title.to_owned()));
+        Self { place, delimiter: Some(delimiter), columns: titles.clone(), titles, text, header_line: 0 }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.columns.iter().any(|column| column == name)
     }
@@ -121,7 +134,7 @@ impl Table {
             // The header comes again where files were joined.
             let header = || record.iter().map(column).eq(self.columns.iter().cloned());
             let Some((last, _)) = filled.filter(|_| line > self.header_line && !header()) else { continue };
-            let place = self.place.line(line);
+            let place = if self.header_line == 0 { self.place.row(line) } else { self.place.line(line) };
             let cells: Vec<_> = indices
                 .iter()
                 .map(|index| index.and_then(|index| record.get(index)).map_or("", cell))

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use tutti_core::Draws;
-use tutti_dataset::{FeatureTable, Topic};
+use tutti_dataset::{FeatureTable, Source, Topic, prepare, read_features};
 use tutti_methods::learning::Features;
+use tutti_store::Store;
 
 use crate::{Scene, assert_says};
 
@@ -116,4 +117,17 @@ fn damaged_tables_are_read_or_refused_and_never_panic() {
         }
     }
     assert!((100..600).contains(&refused), "{refused}");
+}
+
+#[tokio::test]
+async fn rows_of_two_classes_on_one_clip_each_keep_their_features() {
+    let scene = Scene::new();
+    scene.write("a.wav", tutti_audio::wav(&Vec::from_iter((0..64_000).map(|at| at as i16))));
+    scene.write("plain.csv", "path,start,end,label\na.wav,0,1,dog\na.wav,0,0.5,cat\na.wav,0,2,dog\n");
+    let store = Store::in_memory();
+    let dataset = prepare(&store, &Source::new(scene.copy("plain.npy")), None).await.unwrap();
+    let features = read_features(&store, &dataset.features).await.unwrap();
+    let classes = dataset.clips.iter().map(|clip| &*dataset.classes[usize::from(clip.label.unwrap().class)]);
+    assert_eq!((Vec::from_iter(classes), features), (vec!["dog", "cat"], rows().select(&[0, 1])));
+    assert_says(&dataset.notes.concat(), "another row has the same clip: 1 row");
 }
