@@ -31,7 +31,7 @@ pub enum SourceFault {
     SplitFiles(Vec<String>),
     #[error(
         "it has labels in more than one place ({})\n  \
-         give one of them as the source, or choose with --labels table, tracks or folders", list(.0)
+         give one of them as the source, or with --labels choose between a table, tracks and folders", list(.0)
     )]
     SeveralLabelSources(Vec<String>),
     #[error("it has more than one label file ({}); move all but one", list(.0))]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tutti_store::LabelsFrom;
 
-use super::{Listing, SourceFault};
+use super::{Entry, Listing, SourceFault};
 use crate::text::{count, list, note, trim};
 use crate::{Error, Place};
 
@@ -29,6 +29,16 @@ pub(super) fn read(listing: &mut Listing, audio: Vec<String>) -> Result<(), Erro
         listing.add_whole(path, class.as_deref())?;
     }
     Ok(())
+}
+
+/// A sentence, if the files of several splits of a dataset have been read as one.
+pub(super) fn merged_splits(entries: &[Entry]) -> Option<String> {
+    let mut folders = Vec::from_iter(entries.iter().filter_map(|entry| Some(entry.path.rsplit_once('/')?.0)));
+    folders.dedup();
+    let names = folders.into_iter().flat_map(|folder| folder.split('/')).collect::<BTreeSet<_>>();
+    let names = Vec::from_iter(names.into_iter().filter(|&name| splits([name].into_iter()) > 0));
+    (splits(names.iter().copied()) > 1)
+        .then(|| format!("Read as one dataset, though these folders look like its splits: {}.", list(&names)))
 }
 
 fn class(path: &str) -> Option<&str> {

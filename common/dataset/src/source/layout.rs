@@ -133,6 +133,7 @@ impl Found {
     /// Each class comes out in one spelling.
     pub fn list(self) -> Result<Listing, Error> {
         let Self { mut listing, audio, layout, .. } = self;
+        let are_classes = matches!(layout, Layout::Folders);
         match (layout, audio) {
             (Layout::Table(table, base), audio) => rows::read(&mut listing, &table, &base, audio)?,
             (Layout::Sidecars(sidecars), audio) => sidecars.read(&mut listing, audio.unwrap_or_default())?,
@@ -144,6 +145,9 @@ impl Found {
             }
         }
         checks::settle(&mut listing)?;
+        if !are_classes {
+            listing.notes.extend(folders::merged_splits(&listing.entries));
+        }
         Ok(listing)
     }
 
@@ -175,7 +179,7 @@ impl Found {
             notes.extend(note("Ignored, for want of audio of the same name", "label file", &strays));
             others.extend(texts.into_iter().filter(|path| strays.binary_search(path).is_err()));
         }
-        notes.extend(note("Ignored, as not named like audio", "file", &others));
+        notes.extend(note("Ignored, as neither audio nor labels", "file", &others));
 
         let (here, has_audio) = (Place::new(source), !audio.is_empty() || !skipped.is_empty());
         self.audio = Some(audio);
@@ -296,6 +300,10 @@ fn label_tables(
     let (mut tables, mut ours, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (name, head) in names.into_iter().zip(heads) {
         let is_header = |c: &[String]| columns::lists_files(c, options) && columns::has_labels(c, options);
+        // This name says that it lists the folder's files, so it is an error if it cannot be read.
+        if Path::new(&name).ends_with("metadata.jsonl") {
+            open_table(tree.place(&name), head.clone(), options)?;
+        }
         match Table::find(tree.place(&name), head, is_header)? {
             // A queue that was saved beside the audio must not shrink the dataset to its own rows.
             Some(table) if table.has("clip") => ours.push(name),

@@ -8,10 +8,10 @@ use tutti_store::Options;
 use super::columns::{self, Columns};
 use super::{Listing, SourceFault, Stretch, checks, layout, track};
 use crate::classes::key;
-use crate::table::Table;
+use crate::table::{Table, first_line};
 use crate::text::{count, note, trim};
 use crate::tree::{Kind, Tree};
-use crate::{Error, Place};
+use crate::{Error, Fault, Place};
 
 /// What programs and people put between a recording's name and its label file's extension.
 const ENDINGS: [&str; 5] = ["selections", "table", "audacity", "labels", "label"];
@@ -160,6 +160,10 @@ impl Sidecar {
     pub fn new(path: String, place: Place, text: String, options: &Options) -> Result<Self, Error> {
         checks::check_lines(&place, &text)?;
         let is_table = Kind::of(&path) != Kind::Lab && has_times(&text, options)?;
+        if !is_table && is_raven(&path) && !trim(&text).is_empty() {
+            let (wanted, first) = (vec!["Begin Time (s)", "End Time (s)"], first_line(&text));
+            return Err(place.error(Fault::NoHeader { wanted, first }));
+        }
         Ok(Self { path, place, text, is_table })
     }
 
@@ -192,8 +196,8 @@ impl Sidecar {
 /// Whether a file holds one recording's labels, by its name or how it starts.
 pub(super) fn is_sidecar(path: &str, text: &str, options: &Options) -> Result<bool, Error> {
     Ok(match Kind::of(path) {
-        Kind::Lab => true,
-        Kind::Text => track::is_track(text) || has_times(text, options)?,
+        _ if must_have_audio(path) => true,
+        Kind::Text => track::is_track(text) || track::resembles_track(text) || has_times(text, options)?,
         // `talk.csv` beside `talk.wav` may be its transcript, or a table of many files.
         _ => header(text, |columns| {
             columns::has_times(columns, options)
@@ -205,7 +209,11 @@ pub(super) fn is_sidecar(path: &str, text: &str, options: &Options) -> Result<bo
 
 /// Whether a file of this name can only be a recording's labels.
 pub(super) fn must_have_audio(path: &str) -> bool {
-    Kind::of(path) == Kind::Lab || path.to_lowercase().ends_with(".selections.txt")
+    Kind::of(path) == Kind::Lab || is_raven(path)
+}
+
+fn is_raven(path: &str) -> bool {
+    path.to_lowercase().ends_with(".selections.txt")
 }
 
 fn has_times(text: &str, options: &Options) -> Result<bool, Error> {

@@ -14,6 +14,15 @@ pub(crate) fn is_track(text: &str) -> bool {
     lines(text).next().is_some_and(|line| line.times.iter().all(|time| number(time).is_some()))
 }
 
+/// Whether some line near the top starts with two times, so that `text` is more likely a spoilt track than lyrics.
+pub(super) fn resembles_track(text: &str) -> bool {
+    text.lines().take(HEADER_WITHIN).any(|line| {
+        let mut words = line.split([' ', '\t', ',', ';', '"']).filter(|word| !word.is_empty());
+        let times = [words.next(), words.next()].map(Option::unwrap_or_default);
+        times.iter().all(|time| number(time).is_some()) && times.iter().any(|time| time.contains('.'))
+    })
+}
+
 /// The stretches in order. Each class is as it was written, and Audacity's may be absent.
 pub(crate) fn parse(text: &str, file: &Place, rate: Rate) -> Result<Vec<Stretch>, Error> {
     let mut times = Times::new(rate, false);

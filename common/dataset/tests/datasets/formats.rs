@@ -56,6 +56,23 @@ async fn label_files_that_lie_apart_are_matched_by_name_unless_that_is_ambiguous
         scene.clips("", &Options::default()).await,
         ["audio/test/a.wav@0=two", "audio/train/a.wav@0=one"]
     );
+    assert_says(&scene.notes("", &Options::default()).await, "look like its splits: \"test\", \"train\".");
+}
+
+#[tokio::test]
+async fn a_spoilt_label_file_is_refused_and_not_passed_over() {
+    for (name, text, expected) in [
+        ("a.txt", "My labels\n0.5\t3\twren", "a.txt line 1: "),
+        ("a.txt", "0.5;3;wren", "a.txt line 1: \"0.5;3;wren\" is not `start end class`"),
+        ("a.txt", "0.5\tn/a\twren\n3\t5.5\towl", "a.txt line 1: \"n/a\" is not a time"),
+        ("a.Table.1.selections.txt", "Selection\tAnfang\tEnde", "no header with the columns \"Begin Time (s)\""),
+        ("metadata.jsonl", "[\n{\"file_name\": \"a.wav\", \"label\": 1}]", "its first line is \"[\""),
+    ] {
+        let scene = Scene::new();
+        scene.audio("a.wav", 1, 6.0);
+        scene.write(name, text);
+        assert_says(&scene.refusal("").await, expected);
+    }
 }
 
 #[tokio::test]
@@ -64,7 +81,7 @@ async fn labels_in_several_places_are_refused_until_one_is_chosen() {
     scene.audio("folder/a.wav", 1, 2.0);
     scene.write("folder/a.lab", "0 2 track");
     scene.write("t.csv", "path,label\nfolder/a.wav,table");
-    assert_says(&scene.refusal("").await, "choose with --labels");
+    assert_says(&scene.refusal("").await, "with --labels choose");
     for (from, class) in
         [(LabelsFrom::Folders, "folder"), (LabelsFrom::Tracks, "track"), (LabelsFrom::Table, "table")]
     {
