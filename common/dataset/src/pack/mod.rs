@@ -13,6 +13,7 @@ use std::path::Path;
 use std::thread;
 
 use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use tutti_audio::DecodeError;
 use tutti_store::{Batch, File, Order, Packed, Store, Unread};
 
@@ -25,6 +26,9 @@ use crate::{Error, Place};
 
 /// 16 MiB.
 const SHARD_SAMPLES: usize = 8 << 20;
+/// A file of this size takes longer to come from a disk or a bucket than to decode, so many are asked for at once.
+const SMALL_BYTES: u64 = 128 << 10;
+const SMALL_AT_ONCE: usize = 32;
 
 /// How far reading has come.
 pub struct Progress<'a> {
@@ -61,9 +65,9 @@ pub(crate) async fn pack(
 ) -> Result<Packed, Error> {
     let mut packer = Packer::new(reader.store);
     // Twice the cores, so that they stay busy while a long file holds up the packing.
-    let in_progress = 2 * thread::available_parallelism().map_or(1, usize::from);
-    let mut reading =
-        futures::stream::iter(0..orders.len()).map(|n| reader.read(&orders[n])).buffered(in_progress);
+    let most_large = 2 * thread::available_parallelism().map_or(1, usize::from);
+    let is_large = |index: usize| usize::from(orders[index].bytes > SMALL_BYTES);
+    let (mut reading, mut next, mut large) = (FuturesOrdered::new(), 0, 0);
     let tell = |packer: &Packer| {
         progress(Progress {
             done: packer.len() as u64,
@@ -72,7 +76,13 @@ pub(crate) async fn pack(
         });
     };
     tell(&packer);
-    while let Some(read) = reading.next().await {
+    loop {
+        while next < orders.len() && large < most_large && reading.len() < most_large.max(SMALL_AT_ONCE) {
+            reading.push_back(reader.read(&orders[next]));
+            (large, next) = (large + is_large(next), next + 1);
+        }
+        let Some(read) = reading.next().await else { return packer.finish().await };
+        large -= is_large(packer.len());
         match read {
             Ok((file, tail)) => packer.add(file, tail).await?,
             Err(Failure::File(why)) => packer
@@ -81,7 +91,6 @@ pub(crate) async fn pack(
         }
         tell(&packer);
     }
-    packer.finish().await
 }
 
 #[derive(Debug, thiserror::Error)]

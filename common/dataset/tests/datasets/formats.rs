@@ -65,7 +65,11 @@ async fn a_spoilt_label_file_is_refused_and_not_passed_over() {
         ("a.txt", "My labels\n0.5\t3\twren", "a.txt line 1: "),
         ("a.txt", "0.5;3;wren", "a.txt line 1: \"0.5;3;wren\" is not `start end class`"),
         ("a.txt", "0.5\tn/a\twren\n3\t5.5\towl", "a.txt line 1: \"n/a\" is not a time"),
-        ("a.Table.1.selections.txt", "Selection\tAnfang\tEnde", "no header with the columns \"Begin Time (s)\""),
+        (
+            "a.Table.1.selections.txt",
+            "Selection\tAnfang\tEnde",
+            "no header with the columns \"Begin Time (s)\"",
+        ),
         ("metadata.jsonl", "[\n{\"file_name\": \"a.wav\", \"label\": 1}]", "its first line is \"[\""),
     ] {
         let scene = Scene::new();
