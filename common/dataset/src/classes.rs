@@ -42,11 +42,21 @@ pub(crate) fn spellings<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<Str
     counts.keys().map(|&name| (name.into(), best[&key(name)].1.into())).collect()
 }
 
-/// The first of `names` that is another with a stray mark after it, as `sing?` is, and that other.
+/// The first of `names` that is another with a stray mark after it, as `sing?` and `1.0` are, and that other.
 pub(crate) fn near_twins<'a>(names: impl Iterator<Item = &'a String>) -> Option<(&'a String, &'a String)> {
     let names: BTreeMap<_, _> = names.map(|name| (key(name), name)).collect();
     names.iter().find_map(|(key, &name)| {
         let bare = key.trim_end_matches(['.', ',', ';', ':', '?', '!', ' ']);
+        let bare = bare.strip_suffix(".0").unwrap_or(bare);
         Some((name, *names.get(bare).filter(|_| bare != key)?))
     })
+}
+
+/// The first of `names` that is a list of others, as `dog,cat` is.
+pub(crate) fn joined<'a>(names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    const BETWEEN: [char; 3] = [',', ';', '|'];
+    let names: BTreeMap<_, _> = names.map(|name| (key(name), name)).collect();
+    let is_list =
+        |key: &str| key.contains(BETWEEN) && key.split(BETWEEN).all(|part| names.contains_key(part.trim()));
+    names.iter().find(|(key, _)| is_list(key)).map(|(_, &name)| name)
 }

@@ -10,7 +10,7 @@ use tutti_store::{Clip, File, Marks, Options, Recording};
 use crate::source::checks::check_one_class_at_a_time;
 use crate::source::{Entry, Stretch, WHOLE};
 use crate::text::{list, note};
-use crate::{Error, Place, SourceFault};
+use crate::{Error, Fault, Place, SourceFault};
 
 const CLIP: u64 = CLIP_SAMPLES as u64;
 /// How near to an event the background comes. So it shares no sample with a short event's clip.
@@ -66,7 +66,9 @@ pub(crate) fn cut<'a>(
             let room = MAX_MILLION_CLIPS * 1_000_000 - (clips.len() + found.len()) as u64;
             let laid = lay(&entry.marks(), &file.recording, options, room).ok_or_else(too_many)?;
             (stretches, all) = (stretches + entry.stretches.len(), all + laid.before_sampling);
-            lost.extend(laid.lost.into_iter().map(|stretch| &entry.stretches[stretch]));
+            for stretch in laid.lost.into_iter().map(|stretch| &entry.stretches[stretch]) {
+                lost.push((stretch, stretch.samples.start >= file.recording.samples));
+            }
             let background = entry.background.as_ref().map(|(class, _)| class.as_str());
             found.extend(laid.clips.into_iter().map(|(first, stretch)| {
                 let class = stretch.map_or(background, |stretch| entry.stretches[stretch].class.as_deref());
@@ -74,6 +76,16 @@ pub(crate) fn cut<'a>(
             }));
         }
         found.sort_by_key(|(clip, class)| (clip.first, class.is_none(), clip.file));
+        for pair in found.windows(2).filter(|pair| pair[0].0.first == pair[1].0.first) {
+            if let [(earlier, Some(other)), (clip, Some(class))] = *pair
+                && class != other
+            {
+                let [place, other_place] =
+                    [clip, earlier].map(|clip| Place::new(&files[clip.file as usize].path));
+                let (at, class, other) = (options.rate.seconds(clip.first), class.into(), other.into());
+                return Err(place.error(Fault::TwoClasses { at, class, other, other_place }));
+            }
+        }
         found.dedup_by_key(|(clip, _)| clip.first);
         clips.extend(found);
     }
@@ -81,20 +93,23 @@ pub(crate) fn cut<'a>(
     let seconds = options.rate.clip_seconds();
     // Background or unlabelled files alone would pass for a dataset that has lost all its events.
     let labelled = || entries.iter().flat_map(|entry| &entry.stretches).filter(|s| s.class.is_some());
-    let lost_labels = lost.iter().filter(|stretch| stretch.class.is_some()).count();
+    let lost_labels = lost.iter().filter(|(stretch, _)| stretch.class.is_some()).count();
     if clips.is_empty()
         || lost_labels > 0 && lost_labels == labelled().count()
         || stretches > 0 && lost.len() == stretches
     {
         return Err(source.refuse(SourceFault::NoClips(seconds)));
     }
-    let why = match options.events {
-        true => "No clip, as they lie outside their audio, or where another class has every clip".into(),
+    let why: String = match options.events {
+        true => "No clip, as other classes have every clip that could hold them".into(),
         false => {
             format!("Too short for a clip of {} s, unless --events is given", (seconds * 1e3).round() / 1e3)
         }
     };
-    notes.extend(note(&why, "stretch", &Vec::from_iter(lost.iter().map(|stretch| &stretch.place))));
+    for (why, past) in [(why.as_str(), false), ("No clip, as they lie past the end of their audio", true)] {
+        let places = lost.iter().filter(|lost| lost.1 == past).map(|(stretch, _)| &stretch.place);
+        notes.extend(note(why, "stretch", &Vec::from_iter(places)));
+    }
     let kept: BTreeSet<_> = clips.iter().filter_map(|(_, class)| *class).collect();
     let named = labelled().filter_map(|stretch| stretch.class.as_deref());
     let named = named.chain(entries.iter().find_map(|entry| Some(entry.background.as_ref()?.0.as_str())));
@@ -172,6 +187,7 @@ fn run(samples: &Range<u64>, length: u64, hop: u64, slack: u64, event: bool) -> 
     let covers_all = start <= slack && end + slack >= length;
     match end.checked_sub(start).map(|len| len.checked_sub(CLIP)) {
         None => (0, 0),
+        _ if start == length && samples.end > length => (0, 0),
         Some(Some(spare)) => (start + if event { spare % hop / 2 } else { 0 }, spare / hop + 1),
         Some(None) if event => (centred(&(start..end), length), 1),
         Some(None) => (0, u64::from(length < CLIP && covers_all)),
@@ -198,7 +214,9 @@ fn gaps(marks: &Marks, length: u64, events: bool) -> Vec<Range<u64>> {
 /// Times in the wrong unit would otherwise give the first class to the whole file.
 fn check_end(file: &File, stretch: &Stretch, rate: Rate) -> Result<(), Error> {
     let (length, end) = (file.recording.samples, stretch.samples.end);
-    if stretch.samples == WHOLE || end <= length + rate.samples(2.0) || !file.flaws.is_empty() {
+    // A damaged file may have lost most of its length, but milliseconds are a thousand times too long.
+    let longest = if file.flaws.is_empty() { length + rate.samples(2.0) } else { 500 * length };
+    if stretch.samples == WHOLE || end <= longest {
         return Ok(());
     }
     let (end, length) = (rate.seconds(end), rate.seconds(length));

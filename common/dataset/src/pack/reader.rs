@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, mem};
 
-use tutti_audio::{DecodeError, Decoder};
+use tutti_audio::{DecodeError, Decoder, Flaw};
 use tutti_core::{CLIP_SAMPLES, Digest, Rate};
 use tutti_store::{File, Order, Piece, Recording, Shard, Span, Store};
 
@@ -159,6 +159,11 @@ impl Reading {
         self.hasher.update(bytemuck::cast_slice(&self.tail[before..]));
         self.file.recording.samples += (self.tail.len() - before) as u64;
         if self.tail.len() <= SHARD_SAMPLES {
+            // Padded, what is left of it would pass for a whole short file.
+            if self.file.recording.samples < CLIP_SAMPLES as u64 && decoder.flaws().contains(&Flaw::CutShort)
+            {
+                return Err(DecodeError::Damaged("it is cut short before one clip"));
+            }
             self.file.recording.digest = self.hasher.finalize().into();
             self.file.flaws = decoder.flaws().iter().map(ToString::to_string).collect();
             self.decoder = None;

@@ -39,6 +39,11 @@ pub(super) fn settle(listing: &mut Listing) -> Result<(), Error> {
         return Err(Place::new(source).refuse(SourceFault::NothingLabelled));
     }
 
+    if let Some(class) = &options.background
+        && (!options.filters.is_empty() || options.renames.iter().any(|(_, new)| new.trim().is_empty()))
+    {
+        notes.push(format!("The time of stretches that --where or --rename leaves out counts as {class:?}."));
+    }
     let mut overlap = None;
     for entry in entries.iter_mut() {
         if options.events {
@@ -73,15 +78,15 @@ fn spell(Listing { source, entries, .. }: &mut Listing) -> Result<(), Error> {
         }
     }
     let mut stretches = entries.iter().flat_map(|entry| &entry.stretches);
-    match classes::near_twins(spellings.values()) {
-        Some((class, other)) => {
-            let place =
-                stretches.find(|stretch| stretch.class.as_ref() == Some(class)).map(|s| s.place.clone());
-            let fault = Fault::NearTwins { class: class.clone(), other: other.clone() };
-            Err(place.unwrap_or_else(|| Place::new("--background")).error(fault))
-        }
-        None => Ok(()),
-    }
+    let twins = classes::near_twins(spellings.values());
+    let twins =
+        twins.map(|(class, other)| (class, Fault::NearTwins { class: class.clone(), other: other.clone() }));
+    let joined = || {
+        classes::joined(spellings.values()).map(|class| (class, SourceFault::Joined(class.clone()).into()))
+    };
+    let Some((class, fault)) = twins.or_else(joined) else { return Ok(()) };
+    let place = stretches.find(|stretch| stretch.class.as_ref() == Some(class)).map(|s| s.place.clone());
+    Err(place.unwrap_or_else(|| Place::new("--background")).error(fault))
 }
 
 /// Refuses a sound of which the rate would lose more than half, and tells of those that lose less.

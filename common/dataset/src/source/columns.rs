@@ -8,7 +8,7 @@ use tutti_store::Options;
 use super::{Band, Listing, SourceFault, Stretch, WHOLE};
 use crate::classes::key;
 use crate::table::{Table, column};
-use crate::text::{Times, list, number};
+use crate::text::{Times, count, list, number};
 use crate::{Error, Fault};
 
 // The usual titles, in lower case and without spaces or punctuation.
@@ -42,22 +42,8 @@ const GROUPS: [&str; 3] = ["group", "srcfile", "fsid"];
 /// UrbanSound8K's times are of that upload, and not of the file.
 const SLICED: &str = "slicefilename";
 /// Words in the title of a column of times.
-const TIME_WORDS: [&str; 14] = [
-    "start",
-    "starttime",
-    "begin",
-    "onset",
-    "tmin",
-    "t0",
-    "from",
-    "end",
-    "endtime",
-    "stop",
-    "offset",
-    "tmax",
-    "t1",
-    "to",
-];
+const TIME_WORDS: [&str; 12] =
+    ["start", "begin", "onset", "tmin", "t0", "from", "end", "stop", "offset", "tmax", "t1", "to"];
 
 pub(super) fn lists_files(columns: &[String], options: &Options) -> bool {
     has(columns, options.columns.path.as_deref(), &PATHS)
@@ -82,6 +68,15 @@ fn has(columns: &[String], named: Option<&str>, usual: &[&str]) -> bool {
 fn first<'a>(columns: &'a [String], usual: &[&str]) -> Option<&'a String> {
     let is = |column: &str, title: &str| column.chars().filter(|c| c.is_alphanumeric()).eq(title.chars());
     usual.iter().find_map(|title| columns.iter().find(|column| is(column, title)))
+}
+
+/// `startsec` and `endms` too, as a column's name has lost its capitals.
+fn is_time(column: &str) -> bool {
+    column.split(|c: char| !c.is_alphanumeric()).any(|word| {
+        let unit =
+            |unit| ["", "s", "sec", "secs", "seconds", "ms", "time", "sample", "frame"].contains(&unit);
+        TIME_WORDS.iter().any(|time| word.strip_prefix(time).is_some_and(unit))
+    })
 }
 
 fn usual_times(columns: &[String]) -> Option<[&String; 2]> {
@@ -133,8 +128,7 @@ impl<'t> Columns<'t> {
         }
 
         let whole = options.whole_files || given.times.is_none() && first(all, &[SLICED]).is_some();
-        let is_time =
-            |name: &&String| name.split(|c: char| !c.is_alphanumeric()).any(|w| TIME_WORDS.contains(&w));
+        let is_time = |name: &&String| is_time(name) || *name == "time" && table.has("duration");
         let [start, end] = match (&given.times, usual_times(all), all.iter().find(is_time)) {
             _ if whole => [None; 2],
             (Some([start, end]), ..) => [named("--start-column", start)?, named("--end-column", end)?],
@@ -238,12 +232,26 @@ impl<'t> Columns<'t> {
 }
 
 /// What the filters did.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Filtered {
     pub rows: usize,
     pub kept: usize,
     /// The values that no row has.
-    pub unmet: Vec<String>,
+    unmet: Vec<String>,
+}
+
+impl Filtered {
+    /// What they did to two tables.
+    pub fn and(mut self, other: &Self) -> Self {
+        self.unmet.retain(|value| other.unmet.contains(value));
+        Self { rows: self.rows + other.rows, kept: self.kept + other.kept, ..self }
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let Self { rows, kept, unmet } = self;
+        let kept = (kept < rows).then(|| format!("--where kept {kept} of {}.", count(*rows, "row")));
+        kept.into_iter().chain((!unmet.is_empty()).then(|| format!("No row has {}.", list(unmet))))
+    }
 }
 
 /// A spreadsheet may save the fold `1` as `1.0`.

@@ -47,6 +47,10 @@ pub enum SourceFault {
     NoTrackMatches,
     #[error("{flag} does not apply, as {why}")]
     Inapplicable { flag: &'static str, why: &'static str },
+    #[error(
+        "{0:?} looks like several classes, and a clip has one; --rename can give it one, or leave it out"
+    )]
+    Joined(String),
     #[error("the class {0:?} is renamed twice")]
     RenamedTwice(String),
 

@@ -55,7 +55,7 @@ fn are_splits(names: &[&str]) -> bool {
 pub(super) fn splits<'a>(names: impl Iterator<Item = &'a str>) -> usize {
     let split = |name: &str| {
         let name = name.to_lowercase();
-        name.split(|c: char| !c.is_alphabetic()).find_map(|word| match word {
+        name.split(|c: char| !c.is_alphabetic()).find_map(|word| match word.trim_end_matches("set") {
             "train" | "training" => Some("train".into()),
             "test" | "testing" | "eval" | "evaluation" => Some("test".into()),
             "val" | "valid" | "validation" | "dev" | "development" => Some("validation".into()),

@@ -176,7 +176,11 @@ impl Found {
         let strays = texts.iter().filter(|path| sidecars::must_have_audio(path));
         let strays = Vec::from_iter(strays.filter(|_| looks_for(LabelsFrom::Tracks)).cloned());
         if !options.unlabelled {
-            notes.extend(note("Ignored, for want of audio of the same name", "label file", &strays));
+            notes.extend(note(
+                "Ignored, for want of audio of the same name where the others' audio lies",
+                "label file",
+                &strays,
+            ));
             others.extend(texts.into_iter().filter(|path| strays.binary_search(path).is_err()));
         }
         notes.extend(note("Ignored, as neither audio nor labels", "file", &others));

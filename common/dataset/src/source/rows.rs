@@ -11,7 +11,7 @@ use super::paths::Paths;
 use super::{Listing, SourceFault, WHOLE};
 use crate::cut::slack;
 use crate::table::Table;
-use crate::text::{count, list, note};
+use crate::text::note;
 use crate::{Error, Fault, Stated, labels};
 
 /// How many rows are tried, to see where a table's paths start from.
@@ -40,7 +40,12 @@ pub(super) fn read(
                 || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
             // A yes or a no is not a class, to be renamed.
             let said = stretch.class.take_if(|_| matches!(stated, Some(Stated::Asked(Question::Has(_)))));
-            let mut stretch = listing.renames.apply(stretch)?;
+            // This is how DCASE lists a file that has no events.
+            let is_silent = stretch.class.is_none() && stretch.samples == WHOLE;
+            let mut stretch = match is_silent && listing.options.background.is_some() {
+                true => None,
+                false => listing.renames.apply(stretch)?,
+            };
             // A file whose class is left out need not be there.
             if stretch.is_none() && listing.options.background.is_none() {
                 return Ok(());
@@ -58,27 +63,20 @@ pub(super) fn read(
                 queued.push(labels::queued(clip, origin, class)?);
             }
             let entry = entries.entry(path.clone()).or_insert_with(|| listing.annotated(path, &table.place));
-            // This is how DCASE lists a file that has no events.
-            stretch.take_if(|s| entry.background.is_some() && s.class.is_none() && s.samples == WHOLE);
             entry.stretches.extend(stretch);
             set_group(&mut entry.group, group, &entry.path)
         })?;
     match (filtered.rows, filtered.kept) {
         (0, _) => return Err(table.place.error(Fault::NoRows)),
         (rows, 0) => return Err(table.place.refuse(SourceFault::NoRowsLeft(rows))),
-        (rows, kept) if kept < rows => {
-            listing.notes.push(format!("--where kept {kept} of {}.", count(rows, "row")))
-        }
-        _ => {}
+        _ => listing.notes.extend(filtered.notes()),
     }
 
-    let notes = [
-        (!filtered.unmet.is_empty()).then(|| format!("No row has {}.", list(&filtered.unmet))),
-        audited.then(|| "Ignored the labels whose origin is an audit, as those are never trained on.".into()),
-    ];
+    let audited =
+        audited.then(|| "Ignored the labels whose origin is an audit, as those are never trained on.".into());
     let unlisted = Vec::from_iter(audio.iter().flatten().filter(|path| !entries.contains_key(*path)));
     let unlisted = note("Left out, as the table gives them no row", "audio file", &unlisted);
-    listing.notes.extend(notes.into_iter().chain([unlisted]).flatten());
+    listing.notes.extend(audited.into_iter().chain(unlisted));
     listing.skipped.clear();
     (listing.entries, listing.queued) = (entries.into_values().collect(), queued);
     Ok(())

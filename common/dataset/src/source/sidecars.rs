@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use rayon::prelude::*;
 use tutti_store::Options;
 
-use super::columns::{self, Columns};
+use super::columns::{self, Columns, Filtered};
 use super::{Listing, SourceFault, Stretch, checks, layout, track};
 use crate::classes::key;
 use crate::table::{Table, first_line};
@@ -28,6 +28,14 @@ pub(super) struct Sidecar {
     place: Place,
     text: String,
     is_table: bool,
+}
+
+/// What a label file says.
+struct Said {
+    stretches: Vec<Stretch>,
+    group: Option<String>,
+    /// Of a table.
+    filtered: Option<Filtered>,
 }
 
 /// How much of a path's folder must be the same for a label file and its audio.
@@ -128,8 +136,13 @@ impl Sidecars {
             [only] => format!("Labels come from {}.", only.path),
             all => format!("Labels come from {}, such as {}.", count(all.len(), "label file"), all[0].path),
         });
-        let read: Vec<_> = self.files.par_iter().map(|file| file.stretches(listing)).collect();
+        let read: Vec<_> = self.files.par_iter().map(|file| file.read(listing)).collect();
         let read: Vec<_> = read.into_iter().collect::<Result<_, _>>()?;
+        let mut filtered = read.iter().filter_map(|said| said.filtered.as_ref());
+        let filtered = filtered.next().map(|first| filtered.fold(first.clone(), Filtered::and));
+        listing.notes.extend(filtered.iter().flat_map(Filtered::notes));
+        let mut described = vec![0; self.files.len()];
+        self.pairs.iter().for_each(|&(_, file)| described[file] += 1);
         let (mut pairs, mut bare) = (self.pairs.chunk_by(|a, b| a.0 == b.0).peekable(), Vec::new());
         for (index, path) in audio.into_iter().enumerate() {
             let Some(pairs) = pairs.next_if(|pairs| pairs[0].0 == index) else {
@@ -145,10 +158,12 @@ impl Sidecars {
                 return Err(listing.tree.place(&path).refuse(SourceFault::SeveralTracks(names)));
             }
             let mut entry = listing.annotated(path, &files[0].place);
-            for (stretches, group) in pairs.iter().map(|&(_, file)| &read[file]) {
+            for Said { stretches, group, .. } in pairs.iter().map(|&(_, file)| &read[file]) {
                 entry.stretches.extend(stretches.iter().cloned());
                 entry.group = entry.group.or_else(|| group.clone());
             }
+            // One recording in two encodings must not be both trained on and held out.
+            entry.group = entry.group.or_else(|| (described[pairs[0].1] > 1).then(|| files[0].path.clone()));
             listing.entries.push(entry);
         }
         listing.notes.extend(note("Unlabelled, for want of a label file", "file", &bare));
@@ -167,21 +182,18 @@ impl Sidecar {
         Ok(Self { path, place, text, is_table })
     }
 
-    /// And their group.
-    fn stretches(&self, listing: &Listing) -> Result<(Vec<Stretch>, Option<String>), Error> {
+    fn read(&self, listing: &Listing) -> Result<Said, Error> {
         let (options, renames) = (&listing.options, &listing.renames);
         let is_header = |columns: &[String]| columns::has_times(columns, options);
         let table = self.is_table.then(|| Table::find(self.place.clone(), self.text.clone(), is_header));
         let Some(table) = table.transpose()?.flatten() else {
             let stretches = track::parse(&self.text, &self.place, options.rate)?.into_iter();
             let seen = stretches.map(|s| Stretch { class: s.class.filter(|_| !options.unlabelled), ..s });
-            return Ok((
-                seen.filter_map(|s| renames.stretch(s).transpose()).collect::<Result<_, _>>()?,
-                None,
-            ));
+            let stretches = seen.filter_map(|s| renames.stretch(s).transpose()).collect::<Result<_, _>>()?;
+            return Ok(Said { stretches, group: None, filtered: None });
         };
         let (mut stretches, mut file, mut group) = (Vec::new(), None, None);
-        Columns::of(&table, listing)?.each_row(listing, |row| {
+        let filtered = Columns::of(&table, listing)?.each_row(listing, |row| {
             let first = file.get_or_insert_with(|| row.path.to_owned());
             if first != row.path {
                 return Err(SourceFault::SeveralFiles(first.clone(), row.path.into()).into());
@@ -189,7 +201,7 @@ impl Sidecar {
             stretches.extend(renames.apply(row.stretch)?);
             columns::set_group(&mut group, row.group, &self.path)
         })?;
-        Ok((stretches, group))
+        Ok(Said { stretches, group, filtered: Some(filtered) })
     }
 }
 

@@ -19,7 +19,9 @@ pub(super) fn resembles_track(text: &str) -> bool {
     text.lines().take(HEADER_WITHIN).any(|line| {
         let mut words = line.split([' ', '\t', ',', ';', '"']).filter(|word| !word.is_empty());
         let times = [words.next(), words.next()].map(Option::unwrap_or_default);
-        times.iter().all(|time| number(time).is_some()) && times.iter().any(|time| time.contains('.'))
+        let is_time = |time: &&str| number(&time.replace(':', "")).is_some();
+        times.iter().all(is_time) && (line.contains('\t') || times.concat().contains(['.', ':']))
+            || times.concat().eq_ignore_ascii_case("onsetoffset")
     })
 }
 
@@ -32,7 +34,13 @@ pub(crate) fn parse(text: &str, file: &Place, rate: Rate) -> Result<Vec<Stretch>
         let (place, [start, end]) = (file.line(line.number), line.times);
         let mut add = || {
             // Only Audacity leaves a label without text, and it writes tabs.
-            if line.class.contains('\t') || line.class.is_empty() && !line.text.contains('\t') {
+            let is_spaced = !line.text.contains('\t');
+            // A score after the class would make a class of each value.
+            let scored = line
+                .class
+                .rsplit_once(' ')
+                .is_some_and(|(_, last)| last.contains('.') && number(last).is_some());
+            if line.class.contains('\t') || is_spaced && (line.class.is_empty() || scored) {
                 return Err(Fault::NotTrackLine(excerpt(line.text)));
             }
             match stretches.last_mut() {

@@ -140,7 +140,10 @@ impl Table {
                 .map(|index| index.and_then(|index| record.get(index)).map_or("", cell))
                 .collect();
             // A quote that is never closed swallows the rows below it, in whichever column it is.
-            let open = raw.trim_matches('\n').contains('\n') && raw.matches('"').count() % 2 == 1;
+            // So does one that a stray quote closes, and then each line still has all its cells.
+            let (raw, others) = (raw.trim_matches('\n'), self.columns.len().max(2) - 1);
+            let is_row = |line: &str| line.matches(char::from(delimiter)).count() >= others;
+            let open = raw.contains('\n') && (raw.matches('"').count() % 2 == 1 || raw.lines().all(is_row));
             if open || cells.iter().any(|cell| cell.contains('\n')) {
                 return Err(place.error(Fault::OpenQuote));
             }

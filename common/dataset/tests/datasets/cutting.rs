@@ -134,3 +134,17 @@ fn no_event_is_lost_and_no_background_comes_near_one() {
         }
     });
 }
+
+#[tokio::test]
+async fn no_clip_gets_the_class_of_an_event_that_it_does_not_hold() {
+    let scene = Scene::new();
+    (1..).zip(["a.wav", "b.wav"]).for_each(|(seed, name)| scene.audio(name, seed, 3.0));
+    scene.write("t.csv", "path,start,end,label\na.wav,0,0.1,\na.wav,3,4.5,late\nb.wav,,,");
+    let calls = Options { renames: renames(&[("", "call")]), ..events(Some("none")) };
+    assert_eq!(scene.clips("", &calls).await, ["a.wav@0=call", "b.wav@0=none"]);
+    assert_says(&scene.notes("", &calls).await, "past the end of their audio: 1 stretch");
+
+    scene.audio("b.wav", 1, 3.0);
+    scene.write("t.csv", "path,start,end,label\na.wav,1,1.2,dog\nb.wav,1,1.2,cat");
+    assert_says(&scene.refusal_with("", &events(None)).await, "is \"cat\" here, but \"dog\" in a.wav");
+}

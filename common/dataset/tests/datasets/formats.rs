@@ -63,6 +63,18 @@ async fn label_files_that_lie_apart_are_matched_by_name_unless_that_is_ambiguous
 async fn a_spoilt_label_file_is_refused_and_not_passed_over() {
     for (name, text, expected) in [
         ("a.txt", "My labels\n0.5\t3\twren", "a.txt line 1: "),
+        ("a.txt", "0:00\t0:04\twren", "a.txt line 1: \"0:00\" is not a time"),
+        ("a.txt", "onset offset label\n0 4 wren", "a.txt line 1: "),
+        ("a.lab", "0 4 wren 0.9", "is not `start end class`"),
+        ("a.lab", "0 2 1\n2 4 1.0", "is \"1.0\" meant to be the class \"1\"?"),
+        ("a.lab", "0 2 dog\n2 4 cat\n4 6 dog,cat", "line 3: \"dog,cat\" looks like several classes"),
+        ("t.csv", "path,label,startSec,endSec\na.wav,dog,0,3", "\"startsec\" looks like a time"),
+        ("t.csv", "path,label,time,duration\na.wav,dog,0,3", "\"time\" looks like a time"),
+        (
+            "t.tsv",
+            "path\ttitle\tlabel\na.wav\t\"Heroes\tdog\na.wav\t12\" mix\tcat",
+            "line 2: a quote opens here",
+        ),
         ("a.txt", "0.5;3;wren", "a.txt line 1: \"0.5;3;wren\" is not `start end class`"),
         ("a.txt", "0.5\tn/a\twren\n3\t5.5\towl", "a.txt line 1: \"n/a\" is not a time"),
         (
@@ -304,4 +316,22 @@ async fn label_files_past_the_limits_are_refused() {
         &scene.refusal_with("long", &options(|o| o.hop = Some(0.01))).await,
         "more than 50 million clips",
     );
+}
+
+#[tokio::test]
+async fn encodings_of_one_recording_are_a_group_and_filters_of_its_table_are_reported() {
+    let scene = Scene::new();
+    (1..).zip(["a.wav", "a.mp3"]).for_each(|(seed, name)| scene.audio(name, seed, 6.0));
+    scene.write(
+        "a.selections.txt",
+        format!("{RAVEN}\tSpecies\n1\tS\t1\t0\t2\t0\t0\towl\n2\tS\t1\t2\t4\t0\t0\twren"),
+    );
+    let owls = options(|o| {
+        (o.filters, o.background) = (vec![filter("species", true, &["owl", "emu"])], Some("no".into()))
+    });
+    let Prepared { dataset, notes } = scene.with("", &owls, None).await.unwrap();
+    assert!(dataset.files[0].group.is_some() && dataset.files[0].group == dataset.files[1].group);
+    for told in ["--where kept 1 of 2 rows", "No row has \"species=emu\".", "leaves out counts as \"no\""] {
+        assert_says(&notes.concat(), told);
+    }
 }

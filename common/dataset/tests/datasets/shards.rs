@@ -100,6 +100,10 @@ async fn labels_past_the_end_of_a_truncated_file_are_dropped_with_a_note() {
         "it ends before its header says, and what is there was kept: 1 file (a.wav)",
     );
     assert_says(&notes.concat(), "These classes have no clips: \"nosing\"");
+    scene.write("a.lab", "0 10000 sing\n10000 20000 nosing");
+    assert_says(&scene.refusal("").await, "are the times in seconds");
+    scene.write("a.wav", &tutti_audio::wav(&noise(1, 20.0))[..100]);
+    assert_says(&scene.refusal("").await, "cut short before one clip");
 }
 
 #[tokio::test]
