@@ -148,6 +148,7 @@ class Pages(unittest.TestCase):
         """Opens a link in a browser profile of its own. A script's error or an alert fails the test."""
         context = self.enterContext(browser.new_context(ignore_https_errors=True))
         context.add_init_script(LISTENER)
+        context.clock.install()
         page, surprises = context.new_page(), list[object]()
         page.on("pageerror", lambda error: surprises.append(error))
         page.on("dialog", lambda dialog: surprises.append(dialog.message))
@@ -239,8 +240,11 @@ class Pages(unittest.TestCase):
         person = Listener(page)
         answered = {person.answer("2"): "audit: bird a"}
         person.await_saved()
+        with page.expect_request(lambda sent: sent.url.endswith("/take") and not sent.post_data_json["holding"]):
+            page.clock.fast_forward("05:01")
+        expect(page.locator("#idle")).to_contain_text("while you were away")
         with page.expect_response(lambda sent: sent.url.endswith("/take") and sent.json()["cards"]) as dealt:
-            page.reload()
+            page.keyboard.press("Space")
         self.assertEqual({card["guess"] for card in dealt.value.json()["cards"]}, {None})
         person.hear()
         self.assertEqual(page.inner_text("#guess"), "")

@@ -72,8 +72,7 @@ impl Excerpts {
 
 /// The unbroken run of stored samples that holds `sample`.
 fn stored_around(pieces: &[Piece], sample: u64) -> Range<u64> {
-    let end = |piece: &Piece| piece.first + u64::from(piece.span.len);
-    let mut runs = pieces.chunk_by(|piece, next| end(piece) >= next.first);
+    let mut runs = pieces.chunk_by(|piece, next| piece.end() >= next.first);
     let run = runs.rfind(|run| run[0].first <= sample).expect("a clip lies in a piece");
-    run[0].first..end(&run[run.len() - 1])
+    run[0].first..run[run.len() - 1].end()
 }

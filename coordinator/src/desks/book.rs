@@ -196,3 +196,38 @@ impl Book {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tutti_store::Store;
+
+    use super::super::desk::List;
+    use super::*;
+
+    #[tokio::test]
+    async fn a_claim_lasts_while_it_is_renewed_and_then_goes_to_another_seat() {
+        let file = tempfile::Builder::new().suffix(".wav").tempfile().unwrap();
+        std::fs::write(&file, tutti_audio::wav(&[1; tutti_core::CLIP_SAMPLES])).unwrap();
+        let source = tutti_dataset::Source::new(file.path());
+        let dataset = tutti_dataset::prepare(&Store::in_memory(), &source, None).await.unwrap();
+        let clip = dataset.id(&dataset.clips[0]).to_string();
+        let (mut book, digest, began) = (Book::new("d".parse().unwrap()), Digest::of(b""), Instant::now());
+        book.read(digest, dataset, Vec::new());
+        let offers = vec![v1::Offer { clip: clip.clone(), guess: None }];
+        let list = List::new(v1::DeskRequest { offers, ..Default::default() }, &book).unwrap();
+        book.add(String::new(), Desk::listed(digest, list, false));
+
+        for (second, seat, holds, dealt_and_lost) in [
+            (0, "a", false, (1, 0)),
+            (60, "a", true, (0, 0)),
+            (149, "b", false, (0, 0)),
+            (151, "b", false, (1, 0)),
+            (152, "a", true, (0, 1)),
+        ] {
+            let holding = Vec::from_iter(holds.then(|| v1::CardRef { clip: clip.clone(), has: None }));
+            let hand = v1::Hand { seat: seat.into(), holding, want: 1, ..Default::default() };
+            let deal = book.deal(hand, began + Duration::from_secs(second)).await.unwrap();
+            assert_eq!((deal.cards.len(), deal.lost.len()), dealt_and_lost, "at {second} s");
+        }
+    }
+}
