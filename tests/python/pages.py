@@ -257,6 +257,22 @@ class Pages(unittest.TestCase):
         self.assertEqual(labels("audited"), answered)
         self.assertEqual(json.loads(run("estimate birds audited --json"))["datasets"][0]["audit"]["unsure"], 1)
 
+    def test_a_sound_is_taught_with_yes_and_no(self) -> None:
+        process, link = self.serve("learn hoot taught=tones --no-open")
+        page = self.visit(link)
+        person = Listener(page)
+        yes = person.answer("y")
+        expect(page.locator("#question")).to_have_text("Does it have hoot?")
+        mended = person.answer("y")
+        page.keyboard.press("z")
+        self.assertEqual(person.answer("n"), mended)
+        self.assertNotIn(person.hear(), [yes, mended])
+        expect(page.locator("#count")).to_have_text("2 answered")
+        self.photograph(page, "live")
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(process.wait(), 0)
+        self.assertEqual(labels("taught"), {yes: "has: hoot: yes", mended: "has: hoot: no"})
+
     def test_people_share_a_queue_through_a_coordinator_that_is_killed(self) -> None:
         run("predict birds shared=tones")
         coordinator = self.coordinator()
