@@ -18,6 +18,7 @@ import unittest
 import wave
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
@@ -28,7 +29,7 @@ RECORDING = f"{MARKUP}.wav"
 CLIPS, RATE = 8, 16_000
 PATIENCE = 60
 ENVIRONMENT = {"HOME": os.getcwd(), "TUTTI_DEVICE": "cpu"}
-# Notes each sound that is started: where in its buffer, for how long, and its pitch by its zero crossings.
+# Notes each sound that is started, with its length and its pitch by zero crossings, and each that is stopped.
 LISTENER = """
 window.played = [];
 const start = AudioBufferSourceNode.prototype.start;
@@ -38,6 +39,10 @@ AudioBufferSourceNode.prototype.start = function (when, offset, seconds) {
   const rises = samples.filter((sample, at) => samples[at - 1] < 0 && sample >= 0).length;
   played.push({ seconds: Math.round(seconds), hertz: Math.round(rises / seconds / 10) * 10 });
   start.call(this, when, offset, seconds);
+  this.stop = () => {
+    played.push({ seconds: 0 });
+    AudioBufferSourceNode.prototype.stop.call(this);
+  };
 };
 """
 BRIGHTEST_ROW = """canvas => {
@@ -191,6 +196,7 @@ class Pages(unittest.TestCase):
         page.keyboard.up("q")
         self.assertEqual(person.answer("2"), undone)
         page.keyboard.press("Backspace")
+        self.assertEqual(person.hear(), undone)
         person.await_saved()
         expect(page.locator("#count")).to_have_text("4 of 8 answered")
         self.assertEqual(page.locator("img").count(), 0)
@@ -205,7 +211,9 @@ class Pages(unittest.TestCase):
         self.assertEqual(labels("keys"), {first: f"queue: {MARKUP}", found: "queue: owlet", held: "queue: owl"})
         self.assertEqual(labels("twin"), {})
 
-        process, link = self.serve("label birds keys --no-open")
+        process, link = self.serve(f"label birds keys --no-open --port {urlsplit(link).port}")
+        expect(page.locator("#trouble")).to_contain_text("needs its token")
+        expect(page.locator("#answers .refused")).to_be_visible()
         person = Listener(self.visit(link))
         self.assertEqual(person.hear(), undone)
         expect(person.page.locator("#earlier")).to_have_text("Earlier: bird a, (undone)")
@@ -257,6 +265,16 @@ class Pages(unittest.TestCase):
         self.assertEqual(labels("audited"), answered)
         self.assertEqual(json.loads(run("estimate birds audited --json"))["datasets"][0]["audit"]["unsure"], 1)
 
+    def test_an_open_queue_drops_a_clip_that_its_source_has_labelled_since(self) -> None:
+        for label, left in [("", 2), ("owl", 1)]:
+            Path("two.csv").write_text(f"path,start,end,label\ntones/{RECORDING},0,2,{label}\ntones/{RECORDING},2,4,")
+            process, link = self.serve("label birds two.csv --no-open")
+            page = self.visit(link)
+            expect(page.locator("#count")).to_have_text(f"0 of {left} answered")
+            process.kill()
+            process.wait()
+        self.assertEqual(Listener(page).start(), 2)
+
     def test_a_sound_is_taught_with_yes_and_no(self) -> None:
         process, link = self.serve("learn hoot taught=tones --no-open")
         page = self.visit(link)
@@ -292,7 +310,7 @@ class Pages(unittest.TestCase):
         answers.append((other.hear(), "owl"))
         Path("meanwhile.csv").write_text(f"clip,label\n{other.hear()},owl")
         run("dataset import-labels shared meanwhile.csv")
-        other.answer("3")
+        other.answer("q")
         expect(other.page.locator("#answers .refused")).to_contain_text("someone else has answered")
         other.hear()
         other.page.goto("about:blank")
@@ -339,7 +357,14 @@ class Pages(unittest.TestCase):
         self.assertEqual(page.context.cookies(), [])
         origin, desk = address.split("/label/")
 
-        given = {"desk": desk, "seat": "s", "card": {"clip": clip}, "after": 0, "reply": {"class": "owl"}}
+        given = {
+            "desk": desk,
+            "seat": "s",
+            "card": {"clip": clip},
+            "after": 0,
+            "repeated": False,
+            "reply": {"class": "owl"},
+        }
         for wrong in [address, f"{origin}/#token=not-the-token-at-all"]:
             stranger = self.visit(wrong)
             expect(stranger.locator("#trouble")).to_contain_text("needs its token")
@@ -365,9 +390,10 @@ class Pages(unittest.TestCase):
             sent = [f"{origin}/api/give", {"body": json.dumps(given), **options}]
             self.assertEqual(page.evaluate(post, sent), "blocked")
         self.assertEqual(labels("guarded"), {})
-        for reply, status in [("no such class", 400), ("owl", 200)]:
+        tries = [("no such class", False, 400), ("owl", False, 200), ("owl", True, 200), ("owlet", True, 409)]
+        for reply, repeated, status in tries:
             sent_here = page.request.post(
-                f"{origin}/api/give", data=given | {"reply": {"class": reply}}, headers=headers
+                f"{origin}/api/give", data=given | {"reply": {"class": reply}, "repeated": repeated}, headers=headers
             )
             self.assertEqual(sent_here.status, status)
         self.assertEqual(labels("guarded"), {clip: "queue: owl"})

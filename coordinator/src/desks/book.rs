@@ -8,7 +8,7 @@ use tonic::Status;
 use tutti_core::{ClipId, Digest, Name, Rate};
 use tutti_proto::v1::given::Reply as Said;
 use tutti_proto::{required, v1};
-use tutti_store::{Answer, Dataset, File, Question, Reply};
+use tutti_store::{Answer, Clip, Dataset, File, Origin, Question, Reply};
 
 use super::desk::{Ask, Desk, Guess};
 
@@ -34,21 +34,28 @@ pub(super) struct Book {
 }
 
 #[derive(Default)]
-struct Clips {
+pub(super) struct Clips {
     files: Vec<File>,
-    /// Each clip with its file, sorted.
-    all: Vec<(ClipId, u32)>,
+    /// Each clip with its file, and whether its source labels it. Sorted.
+    all: Vec<(ClipId, u32, bool)>,
     drawn: HashSet<ClipId>,
 }
 
 impl Clips {
+    fn find(&self, clip: ClipId) -> Option<(ClipId, u32, bool)> {
+        Some(self.all[self.all.binary_search_by_key(&clip, |&(id, ..)| id).ok()?])
+    }
+
     fn file(&self, clip: ClipId) -> Option<&File> {
-        let place = self.all.binary_search_by_key(&clip, |&(id, _)| id).ok()?;
-        Some(&self.files[self.all[place].1 as usize])
+        self.find(clip).map(|(_, file, _)| &self.files[file as usize])
+    }
+
+    pub fn is_labelled(&self, clip: ClipId) -> bool {
+        self.find(clip).is_some_and(|(.., by_source)| by_source)
     }
 
     /// Any other question would show the guess for an audit's clip, and have it trained on.
-    fn can_ask(&self, clip: ClipId, question: &Question) -> bool {
+    pub fn can_ask(&self, clip: ClipId, question: &Question) -> bool {
         self.drawn.contains(&clip) == (*question == Question::Audit) && self.file(clip).is_some()
     }
 }
@@ -70,7 +77,9 @@ impl Book {
 
     /// Takes in a version of the dataset, and the answers that have been given since.
     pub fn read(&mut self, version: Digest, dataset: Dataset, unfolded: Vec<Answer>) {
-        let mut all: Vec<_> = dataset.clips.iter().map(|clip| (dataset.id(clip), clip.file)).collect();
+        let by_source = |clip: &Clip| clip.label.is_some_and(|label| label.origin == Origin::Source);
+        let mut all =
+            Vec::from_iter(dataset.clips.iter().map(|clip| (dataset.id(clip), clip.file, by_source(clip))));
         all.sort_unstable();
         let answers: Vec<_> = dataset.history().cloned().chain(unfolded).collect();
         (self.version, self.rate) = (Some(version), dataset.rate);
@@ -78,13 +87,13 @@ impl Book {
         self.answers.clear();
         self.replies.clear();
         for desk in self.desks.values_mut() {
-            desk.reset(|clip, question| self.clips.can_ask(clip, question));
+            desk.reset(&self.clips);
         }
         answers.iter().for_each(|answer| self.hear(answer));
     }
 
     pub fn add(&mut self, id: String, mut desk: Desk) {
-        desk.reset(|clip, question| self.clips.can_ask(clip, question));
+        desk.reset(&self.clips);
         for (index, answer) in self.answers.iter().enumerate() {
             let replies = self.replies(&(answer.clip, answer.question.clone()));
             desk.hear(answer, replies.partition_point(|&other| other <= index));
@@ -165,7 +174,7 @@ impl Book {
             Said::UndoTo(0) => Reply::Withdrawn,
             Said::UndoTo(count) => required(reply_at(*count as usize - 1), "a reply to go back to")?,
         };
-        let is_repeat = reply_at(after).as_ref() == Some(&reply);
+        let is_repeat = given.repeated && reply_at(after).as_ref() == Some(&reply);
         if !is_repeat && !self.clips.can_ask(key.0, &key.1) {
             return Err(Status::aborted("the clip has been drawn for an audit, or has left the dataset"));
         }

@@ -8,7 +8,7 @@ use tutti_core::{ClipId, Digest};
 use tutti_proto::{parse, v1};
 use tutti_store::{Answer, Format, NO, Question, Reply, YES};
 
-use super::book::{Book, Key};
+use super::book::{Book, Clips, Key};
 
 /// A question to put to a listener.
 #[derive(Clone, Debug)]
@@ -58,6 +58,8 @@ struct Offer {
     guess: Option<Guess>,
     /// Its replies before this many do not answer this list.
     since: usize,
+    /// Whether it is asked even if its source labels it.
+    regardless: bool,
 }
 
 impl Format for List {
@@ -83,7 +85,7 @@ impl List {
                 members,
                 probability,
             });
-            Ok(Offer { clip, guess, since })
+            Ok(Offer { clip, guess, since, regardless: again || audit })
         });
         Ok(Self { choice, classes, offers: offers.collect::<Result<_, _>>()? })
     }
@@ -152,11 +154,15 @@ impl Desk {
         }
     }
 
-    /// Forgets all answers, to hear them again. From now on it offers only what `can_ask`.
-    pub fn reset(&mut self, can_ask: impl Fn(ClipId, &Question) -> bool) {
+    /// Forgets all answers, to hear them again. From now on it offers only what can be asked of `clips`.
+    pub fn reset(&mut self, clips: &Clips) {
         if let Source::Listed { offers, places, unanswered, .. } = &mut self.source {
-            let clips = offers.iter().map(|offer| offer.clip).zip(0..);
-            *places = clips.filter(|&(clip, _)| can_ask(clip, &self.question)).collect();
+            let stands = |offer: &Offer| {
+                clips.can_ask(offer.clip, &self.question)
+                    && (offer.regardless || !clips.is_labelled(offer.clip))
+            };
+            let standing = offers.iter().zip(0..).filter(|(offer, _)| stands(offer));
+            *places = standing.map(|(offer, place)| (offer.clip, place)).collect();
             *unanswered = places.values().copied().collect();
         }
     }

@@ -110,14 +110,14 @@ impl Desks {
         let mut book = self.book_of(&given.desk).await?;
         let (clip, question) = book.desks[&given.desk].key(required(given.card.as_ref(), "card")?)?;
         let reply = book.judge(&given, &(clip, question.clone()), Instant::now())?;
-        let name = book.name.clone();
+        let answer = reply.map(|reply| Answer { clip, question, reply, from_source: false });
+        answer.iter().for_each(|answer| book.hear(answer));
         // The book stays locked until the event is recorded, but not until it is stored.
         let stored = self.shell.commit(move |scheduler, _| {
-            if let Some(reply) = reply {
-                let answer = Answer { clip, question, reply, from_source: false };
-                book.hear(&answer);
-                scheduler.record(Event::Answered(name, answer));
+            if let Some(answer) = answer {
+                scheduler.record(Event::Answered(book.name.clone(), answer));
             }
+            drop(book);
         });
         stored.await
     }

@@ -24,11 +24,14 @@ export function send(path, body) {
   return fetch(`/api${path}`, { headers, ...(body && { method: "POST", body: JSON.stringify(body), keepalive: true }) });
 }
 
-/** Tries until the server answers, and reads the answer `as` "json", "text" or "arrayBuffer". */
+/**
+ * Tries until the server answers, and reads the answer `as` "json", "text" or "arrayBuffer". `body` gives what to
+ * post, and is told whether a try has failed.
+ */
 export async function call(path, as, body) {
   for (let failed = false; ; failed = true) {
     try {
-      const response = await send(path, body);
+      const response = await send(path, body?.(failed));
       if (response.status === 503) throw new Error(await response.text());
       if (failed) trouble();
       if (!response.ok) throw new Refusal(await response.text());

@@ -182,6 +182,7 @@ try {
   await seat.run();
 } catch (refusal) {
   trouble(refusal.message);
-  document.querySelector("main").hidden = true;
+  // Only the answers stay, to show which of them were not saved.
+  for (const part of document.querySelectorAll("main > :not(table)")) part.hidden = true;
   removeEventListener("keydown", onKey);
 }

@@ -20,7 +20,7 @@ export class Seat {
   /** Whether it has given up its cards. */
   away = false;
 
-  #id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  #who;
   #desk;
   #changed;
   #outbox = [];
@@ -29,6 +29,7 @@ export class Seat {
 
   constructor(desk, changed) {
     [this.#desk, this.#changed] = [desk, changed];
+    this.#who = { desk: desk.id, seat: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   }
 
   get isSaving() {
@@ -66,7 +67,7 @@ export class Seat {
 
   /** Frees its cards as the page closes. */
   leave() {
-    send("/take", { desk: this.#desk.id, seat: this.#id, holding: [], want: 0 });
+    send("/take", { ...this.#who, holding: [], want: 0 });
   }
 
   /** Ends only with a `Refusal`. */
@@ -98,7 +99,7 @@ export class Seat {
   async #send(entry) {
     const { card, after, reply } = entry;
     try {
-      await call("/give", "text", { desk: this.#desk.id, seat: this.#id, card: card.id, after, reply });
+      await call("/give", "text", (repeated) => ({ ...this.#who, card: card.id, after, reply, repeated }));
       this.#outbox.shift().state = "saved";
     } catch (refusal) {
       if (!(refusal instanceof Refusal)) throw refusal;
@@ -114,7 +115,7 @@ export class Seat {
     const [done, away] = [this.log.length, this.away];
     const want = away ? 0 : Math.max(0, (this.#desk.live ? 1 : HAND) - this.hand.length);
     const holding = this.hand.map((card) => card.id);
-    this.deal = await call("/take", "json", { desk: this.#desk.id, seat: this.#id, holding, want });
+    this.deal = await call("/take", "json", () => ({ ...this.#who, holding, want }));
     this.hand = this.hand.filter((card) => !this.deal.lost.some((id) => same(card, { id })));
     if (!this.away) this.hand.push(...this.deal.cards.filter((card) => !this.hand.some((held) => same(card, held))));
     this.#stale = done !== this.log.length || away !== this.away || this.deal.lost.length > 0;

@@ -55,7 +55,7 @@ impl Listener {
     }
 
     fn give(&self, card: &Value, after: u32, reply: Value) {
-        self.post("give", json!({ "card": card["id"], "after": after, "reply": reply }));
+        self.post("give", json!({ "card": card["id"], "after": after, "repeated": false, "reply": reply }));
     }
 
     /// Answers the next card by its clip's index and its question, and gives the card.
