@@ -6,18 +6,24 @@
 
 import argparse
 import json
+import resource
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import sklearn
 from measure import measure, settings
 from sklearn.ensemble import RandomForestClassifier
 
 POOL = 20_000
 TURNS = 15
 MARKS = (25, 50, 100)
+# Its checks take much of the time of so small a fit.
+sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 
 
 def load(archive: Path, sound: str) -> tuple[np.ndarray, np.ndarray]:
@@ -54,9 +60,11 @@ def quality(arguments: argparse.Namespace, folder: Path) -> None:
             command = [arguments.binaries / "tutti", "learn", sound, arguments.archive, "--simulate", "--json"]
             run = measure([*map(str, command), "--trials", "1", "--seed", str(seed)], folder, settings(folder))
             trials.append(json.loads(run.output)[0]["trials"][0])
+        with ProcessPoolExecutor() as processes:
+            peers = list(processes.map(partial(peer_curve, features, truth), trials, range(arguments.seeds)))
         curves = {
             "Tutti": np.array([trial["active"]["f_measure"] for trial in trials]),
-            "scikit-learn": np.array([peer_curve(features, truth, trial, seed) for seed, trial in enumerate(trials)]),
+            "scikit-learn": np.array(peers),
             "random": np.array([trial["random"]["f_measure"] for trial in trials]),
         }
         curves |= {f"Tutti less {other}": curves["Tutti"] - curves[other] for other in ("scikit-learn", "random")}
@@ -69,25 +77,40 @@ def quality(arguments: argparse.Namespace, folder: Path) -> None:
         print(f"{sound}: reference {reference:.3f}; positives {shares[0]:.1%} of queries, {shares[1]:.1%} at random")
 
 
+def our_turns(probe: Path, folder: Path, labels: int, threads: int) -> tuple[float, float]:
+    """A turn's median milliseconds, and its mean processor time, which is what a run with no turns leaves."""
+    spent = []
+    for turns in (0, TURNS):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        command = [str(probe), "pool.npz", "0", str(labels), str(turns)]
+        times = json.loads(measure(command, folder, {"RAYON_NUM_THREADS": str(threads)}).output)
+        spent.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return statistics.median(times), 1e3 * (spent[1] - spent[0]) / TURNS
+
+
+def peer_turns(features: np.ndarray, truth: np.ndarray, labels: int, threads: int) -> tuple[float, float]:
+    labelled, pool, times, spent = list(range(labels)), list(range(labels, len(features))), [], 0.0
+    for turn in range(TURNS):
+        # Gathering the pool's rows is left out of its time.
+        rows, began, before = features[pool], time.perf_counter(), time.process_time()
+        chosen = least_confident(fit(features, truth, labelled, turn, threads).predict_proba(rows))
+        times.append(1e3 * (time.perf_counter() - began))
+        spent += time.process_time() - before
+        labelled.append(pool.pop(chosen))
+    return statistics.median(times), 1e3 * spent / TURNS
+
+
 def speed(arguments: argparse.Namespace, folder: Path) -> None:
     features, truth = load(arguments.archive, arguments.sounds[0])
-    print("| Labels | Threads | Tutti, median ms | slowest | scikit-learn, median ms |")
+    print("| Labels | Threads | Tutti, median ms | processor ms | scikit-learn, median ms | processor ms |")
     for labels in (100, 300):
         first, second = np.random.default_rng(0).integers(len(features), size=(2, labels + POOL + TURNS))
         mixed, answers = 0.75 * features[first] + 0.25 * features[second], truth[first]
         np.savez(folder / "pool.npz", X=mixed, Y_true=answers[:, None])
         for threads in (1, 2):
-            command = [str(arguments.binaries / "refit"), "pool.npz", "0", str(labels), str(TURNS)]
-            ours = json.loads(measure(command, folder, {"RAYON_NUM_THREADS": str(threads)}).output)
-            labelled, pool, theirs = list(range(labels)), list(range(labels, len(mixed))), []
-            for turn in range(TURNS):
-                # Gathering the pool's rows is left out of its time.
-                rows, began = mixed[pool], time.perf_counter()
-                chosen = least_confident(fit(mixed, answers, labelled, turn, threads).predict_proba(rows))
-                theirs.append(1e3 * (time.perf_counter() - began))
-                labelled.append(pool.pop(chosen))
-            figures = (statistics.median(ours), max(ours), statistics.median(theirs))
-            print(f"| {labels} | {threads} |", *(f"{figure:.1f} |" for figure in figures), flush=True)
+            ours = our_turns(arguments.binaries / "refit", folder, labels, threads)
+            theirs = peer_turns(mixed, answers, labels, threads)
+            print(f"| {labels} | {threads} |", *(f"{figure:.1f} |" for figure in ours + theirs), flush=True)
 
 
 def main() -> None:
