@@ -8,7 +8,7 @@ mod npy;
 mod npz;
 mod parquet;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -108,6 +108,12 @@ impl FeatureTable {
             classes::named(trim(label)).map_err(|fault| described_in.row(row + 1).error(fault))
         };
         let mut labels = labels.iter().flatten().enumerate().map(label).collect::<Result<Vec<_>, _>>()?;
+        let names = BTreeSet::from_iter(labels.iter().flatten());
+        if let Some((class, other)) = classes::near_twins(names.into_iter()) {
+            let row = labels.iter().position(|label| label.as_ref() == Some(class)).unwrap_or_default();
+            let fault = Fault::NearTwins { class: class.clone(), other: other.clone() };
+            return Err(described_in.row(row + 1).error(fault));
+        }
         labels.resize(rows, None);
         let mut known = Known::new(labels.iter().map(Option::as_deref), group(rows, [&groups, &paths]));
 

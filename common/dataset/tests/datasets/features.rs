@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use tutti_core::Draws;
+use tutti_core::{ClipId, Draws};
 use tutti_dataset::{FeatureTable, Source, Topic, prepare, read_features};
 use tutti_methods::learning::Features;
-use tutti_store::Store;
+use tutti_store::{Answer, Question, Reply, Store};
 
 use crate::{Scene, assert_says};
 
@@ -80,6 +80,7 @@ fn label_about_one_sound_says_nothing_of_another() {
 fn bad_tables_are_refused_with_the_cause() {
     let scene = Scene::new();
     scene.write("plain.csv", "label\ncat\ndog\n");
+    scene.write("half.csv", "label\ncat\ndog\ncat.\n");
     let npy = |header: &str| {
         [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat()
     };
@@ -89,6 +90,7 @@ fn bad_tables_are_refused_with_the_cause() {
         (fixture("ragged.parquet"), "row 2: the column \"x\" holds another kind or length"),
         (fixture("hole.parquet"), "row 2: a feature in \"x\" is missing"),
         (scene.copy("plain.npy"), "plain.csv: it has 2 rows, for 3 rows of features"),
+        (scene.copy("half.npy"), "half.csv row 3: "),
         (scene.write("short.npy", shaped("(20000, 128)")), "it ends early"),
         (scene.write("vast.npy", shaped("(4294967296, 4294967296)")), "more than 536870912 values"),
         (scene.write("empty.npy", shaped("(0, 4)")), "it has no rows"),
@@ -130,4 +132,23 @@ async fn rows_of_two_classes_on_one_clip_each_keep_their_features() {
     let classes = dataset.clips.iter().map(|clip| &*dataset.classes[usize::from(clip.label.unwrap().class)]);
     assert_eq!((Vec::from_iter(classes), features), (vec!["dog", "cat"], rows().select(&[0, 1])));
     assert_says(&dataset.notes.concat(), "another row has the same clip: 1 row");
+}
+
+#[test]
+fn answers_overrule_the_source_and_one_denial_leaves_its_other_negatives() {
+    let scene = Scene::new();
+    scene.write("plain.csv", "label\ncat\ndog\ncow\n");
+    let mut known = FeatureTable::read(&scene.copy("plain.npy")).unwrap().known;
+    let mut hear = |row, question, reply| {
+        known.hear(
+            row,
+            &Answer { clip: ClipId { recording: 0, first: 0 }, question, reply, from_source: false },
+        );
+        known.labelled(&sound("cat"))
+    };
+    let class = |class: &str| Reply::Class(class.into());
+    assert_eq!(hear(0, Question::Queue, class("not cat")), [(0, 1), (1, 1), (2, 1)]);
+    assert_eq!(hear(1, Question::Has("Cat".into()), class("yes")), [(0, 1), (1, 0), (2, 1)]);
+    assert_eq!(hear(2, Question::Audit, class("cat")), [(0, 1), (1, 0), (2, 1)]);
+    assert_eq!(hear(0, Question::Queue, Reply::Withdrawn), [(0, 0), (1, 0), (2, 1)]);
 }
