@@ -22,8 +22,6 @@ from sklearn.ensemble import RandomForestClassifier
 POOL = 20_000
 TURNS = 15
 MARKS = (25, 50, 100)
-# Its checks take much of the time of so small a fit.
-sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 
 
 def load(archive: Path, sound: str) -> tuple[np.ndarray, np.ndarray]:
@@ -42,6 +40,8 @@ def least_confident(probabilities: np.ndarray) -> int:
 
 
 def peer_curve(features: np.ndarray, truth: np.ndarray, trial: dict[str, list[int]], seed: int) -> list[float]:
+    # Its checks take much of the time of so small a fit.
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     labelled, pool, test, curve = list(trial["start"]), list(trial["pool"]), trial["test"], []
     for step in range(MARKS[-1] + 1):
         probabilities = fit(features, truth, labelled, 1000 * seed + step).predict_proba(features[test + pool])

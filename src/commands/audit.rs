@@ -60,8 +60,8 @@ pub async fn sample(
     ensemble: &v1::Ensemble,
     size: Option<u32>,
 ) -> Result<Sample> {
-    let trained_on =
-        tutti_dataset::trained_on(&voted.dataset, &ensemble::training_set(session, ensemble).await?);
+    let training = ensemble::training_set(session, ensemble).await?;
+    let trained_on = tutti_dataset::trained_on(&voted.dataset, &training);
     let population = tutti_dataset::population(&voted.dataset, &trained_on);
     let candidates: Vec<_> =
         voted.votes.each.iter().copied().enumerate().filter(|&(clip, _)| !trained_on[clip]).collect();
@@ -83,6 +83,13 @@ pub async fn sample(
                 AuditDesign::draw(&candidates, ensemble.size(), size.unwrap_or(CLIPS), &draws);
             let clips = drawn.into_iter().map(|clip| voted.dataset.id(&voted.dataset.clips[clip])).collect();
             dataset.audits.draws.push(Draw { population, design, clips });
+        }
+        if let Some(draw) = dataset.audits.draws.iter().rfind(fits) {
+            tutti_dataset::audit_classes(&dataset, draw, &training).map_err(|why| {
+                Error::mistake(format!(
+                    "{why}\n  a dataset's audits ask one question; for another, add its source under a second name"
+                ))
+            })?;
         }
         Ok(dataset)
     };

@@ -2,12 +2,21 @@
 
 use serde_json::{Value, json};
 use tutti_core::settings::Settings;
+use tutti_dataset::Topic;
 use tutti_methods::Audit;
 use tutti_proto::{required, v1};
 
 use super::estimates::{percent, span};
 use crate::error::{Error, Result};
 use crate::print::{self, table};
+
+/// The sound that an ensemble of these classes asks after, if it is a forest that does.
+pub fn sound(ensemble: &v1::Ensemble, classes: &[String]) -> Option<String> {
+    match Topic::of_forest(classes.into()) {
+        Topic::Sound(sound) if ensemble.trees.is_some() => Some(sound),
+        _ => None,
+    }
+}
 
 pub fn json(trees: &v1::Trees) -> Result<Value> {
     let v1::Trees { forest, count, seed, examples, .. } = trees;

@@ -6,7 +6,7 @@ use tutti_core::{Name, Strategy};
 use tutti_proto::{required, v1};
 
 use super::pages::{self, Opening};
-use super::{audit, ensemble, work};
+use super::{audit, ensemble, forest, work};
 use crate::args::{Detach, Queue};
 use crate::error::{Error, Result};
 use crate::session::Session;
@@ -43,6 +43,11 @@ pub async fn label(session: &mut Session, arguments: Arguments) -> Result<()> {
     let (result, voted) = work::vote(session, request, &dataset).await?;
     let ensemble = required(result.ensemble, "ensemble")?;
     let training = ensemble::training_set(session, &ensemble).await?;
+    if !audit && forest::sound(&ensemble, &training.classes).is_some() {
+        return Err(Error::mistake(format!(
+            "a yes or a no is not a clip's class; `tutti learn` asks for those of {name}, least confident first"
+        )));
+    }
     let (offers, how): (Vec<_>, _) = if audit {
         let sample = audit::sample(session, &voted, &ensemble, length).await?;
         let clips = sample.open.iter().map(|&index| sample.dataset.id(&sample.dataset.clips[index]));

@@ -7,7 +7,7 @@ use serde_json::json;
 use tutti_core::Name;
 use tutti_store::Dataset;
 
-use super::{dataset, ensemble};
+use super::{dataset, ensemble, forest};
 use crate::datasets;
 use crate::error::{Error, Result};
 use crate::outputs::Sheet;
@@ -17,9 +17,13 @@ use crate::tables::Rows;
 
 pub async fn import(session: &mut Session, argument: &str, file: &Path) -> Result<()> {
     let name = datasets::resolve(session, argument).await?;
-    let mut known = Vec::new();
+    let (mut known, mut sounds) = (Vec::new(), Vec::new());
     for ensemble in session.catalog().await?.ensembles {
-        known.extend(ensemble::training_set(session, &ensemble).await?.classes);
+        let classes = ensemble::training_set(session, &ensemble).await?.classes;
+        match forest::sound(&ensemble, &classes) {
+            Some(sound) => sounds.push(sound),
+            None => known.extend(classes),
+        }
     }
     known.sort();
     known.dedup();
@@ -28,7 +32,7 @@ pub async fn import(session: &mut Session, argument: &str, file: &Path) -> Resul
         let current = current.filter(|dataset| !dataset.clips.is_empty());
         let current =
             current.ok_or_else(|| Error::mistake(format!("the dataset {name} has been removed")))?;
-        let (labelled, changes) = tutti_dataset::import_labels(&current, file, &known)?;
+        let (labelled, changes) = tutti_dataset::import_labels(&current, file, &known, &sounds)?;
         imported.set(changes);
         Ok(labelled)
     };

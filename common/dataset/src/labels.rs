@@ -1,5 +1,6 @@
 //! A clip's label: its source's, unless an answer to a queue says otherwise.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use tutti_store::{Answer, Clip, Dataset, Label, NO, Origin, Question, Reply, YES
 
 use crate::classes::{self, MAX_CLASSES, key};
 use crate::sheets::{self, Filled, Stated};
-use crate::{Error, Fault, Place};
+use crate::{Error, Fault, Place, Topic};
 
 /// The answer of a listener who cannot tell, unless a class has that name.
 pub const UNSURE: &str = "unsure";
@@ -148,12 +149,27 @@ pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, Stated)>> {
 
 /// Adds the labels of a filled-in queue or audit, all or none. Gives the new version, and how many changed.
 ///
-/// A label must be "unsure", or one of the dataset's classes or of `known`, unless there are none at all.
-pub fn import_labels(dataset: &Dataset, file: &Path, known: &[String]) -> Result<(Dataset, usize), Error> {
+/// A label must be "unsure", or one of the dataset's classes or of `known`, unless there are none at all. Failing
+/// that, it may affirm or deny one of `sounds`, and in a queue it is then a yes or a no, and never the clip's class.
+pub fn import_labels(
+    dataset: &Dataset,
+    file: &Path,
+    known: &[String],
+    sounds: &[String],
+) -> Result<(Dataset, usize), Error> {
     let filled = sheets::read(file)?;
     // Of two spellings the later stays, which is the dataset's.
     let names = known.iter().chain(dataset.overruled.iter().map(|(_, class)| class)).chain(&dataset.classes);
     let mut spellings: HashMap<_, _> = names.map(|name| (key(name), name.clone())).collect();
+    let mut of_sounds = HashMap::new();
+    for sound in sounds {
+        for (class, said) in Topic::Sound(sound.clone()).classes().into_iter().zip([YES, NO]) {
+            if let Entry::Vacant(spelling) = spellings.entry(key(&class)) {
+                spelling.insert(class.clone());
+                of_sounds.insert(class, (Question::Has(sound.clone()), Reply::Class(said.into())));
+            }
+        }
+    }
     if spellings.is_empty() {
         let of_classes = filled.iter().filter(|row| !row.is_yes_or_no());
         let typed = of_classes.map(|row| row.label.as_str()).filter(|label| key(label) != UNSURE);
@@ -189,6 +205,9 @@ pub fn import_labels(dataset: &Dataset, file: &Path, known: &[String]) -> Result
             None if drawn.contains(&clip) => Question::Audit,
             Some(Stated::Source) | None => Question::Queue,
         };
+        let of_sound =
+            reply.class().filter(|_| question == Question::Queue).and_then(|class| of_sounds.get(class));
+        let (question, reply) = of_sound.cloned().unwrap_or((question, reply));
         let is_new = match standing.get(&(clip, &question)) {
             Some(holds) => holds.class().map(key) != reply.class().map(key),
             None => question != Question::Queue || !is_sources,

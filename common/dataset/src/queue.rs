@@ -3,7 +3,7 @@
 use tutti_core::Queue;
 use tutti_store::{Dataset, Question, TrainingSet, Votes};
 
-use crate::trained_on;
+use crate::{Topic, trained_on};
 
 /// The indices of the clips to label, in order. A clip that was trained on has a label, wherever that came from,
 /// and one that a listener was unsure of has been heard.
@@ -17,7 +17,10 @@ pub fn queue(
     include_labelled: bool,
 ) -> Vec<usize> {
     let (drawn, trained_on) = (dataset.audits.drawn(), trained_on(dataset, training));
-    let answered = dataset.replies(&Question::Queue);
+    let mut answered = dataset.replies(&Question::Queue);
+    if let Topic::Sound(sound) = Topic::of_forest(training.classes.clone()) {
+        answered.extend(dataset.replies(&Question::Has(sound)));
+    }
     let offered = dataset.clips.iter().enumerate().filter(|&(index, clip)| {
         (include_labelled
             || clip.label.is_none() && !trained_on[index] && !answered.contains_key(&dataset.id(clip)))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tonic::Status;
 use tutti_core::ClipId;
 use tutti_dataset::{Known, Topic};
@@ -21,7 +21,9 @@ pub(crate) type After<T> = (u64, T);
 pub(crate) struct Live {
     lesson: Arc<Lesson>,
     rows: HashMap<ClipId, usize>,
-    known: watch::Sender<After<Known>>,
+    /// Handing an answer on never waits for a refit.
+    answers: mpsc::UnboundedSender<(usize, Answer)>,
+    heard: u64,
     fits: watch::Receiver<After<Fits>>,
 }
 
@@ -29,9 +31,9 @@ impl Live {
     /// `fits` are for what is `known`.
     pub fn new(lesson: Arc<Lesson>, known: Known, fits: Fits) -> Self {
         let rows = lesson.dataset().rows();
-        let ((known, heard), (fitted, fits)) = (watch::channel((0, known)), watch::channel((0, fits)));
-        tokio::spawn(refit(lesson.clone(), heard, fitted));
-        Self { lesson, rows, known, fits }
+        let ((answers, coming), (fitted, fits)) = (mpsc::unbounded_channel(), watch::channel((0, fits)));
+        tokio::spawn(refit(lesson.clone(), known, coming, fitted));
+        Self { lesson, rows, answers, heard: 0, fits }
     }
 
     /// They change after each answer, and end when this is dropped.
@@ -43,19 +45,20 @@ impl Live {
 /// Answers that come during one refit all go into the next.
 async fn refit(
     lesson: Arc<Lesson>,
-    mut heard: watch::Receiver<After<Known>>,
+    mut known: Known,
+    mut coming: mpsc::UnboundedReceiver<(usize, Answer)>,
     fitted: watch::Sender<After<Fits>>,
 ) {
-    while heard.changed().await.is_ok() {
-        let (lesson, heard, earlier) = (lesson.clone(), heard.clone(), fitted.borrow().1.clone());
+    let mut answers = Vec::new();
+    while coming.recv_many(&mut answers, usize::MAX).await > 0 {
+        let (lesson, answers, (heard, earlier)) =
+            (lesson.clone(), std::mem::take(&mut answers), fitted.borrow().clone());
         let fitting = tokio::task::spawn_blocking(move || {
-            let (answers, labels) = {
-                let heard = heard.borrow();
-                (heard.0, lesson.labels(&heard.1))
-            };
-            (answers, lesson.fit(labels, &earlier))
+            answers.iter().for_each(|(row, answer)| known.hear(*row, answer));
+            ((heard + answers.len() as u64, lesson.fit(lesson.labels(&known), &earlier)), known)
         });
-        let Ok(fits) = fitting.await else { return };
+        let Ok((fits, later)) = fitting.await else { return };
+        known = later;
         fitted.send_replace(fits);
     }
 }
@@ -64,10 +67,7 @@ async fn refit(
 impl Chooser for Live {
     fn hear(&mut self, answer: &Answer) {
         let Some(&row) = self.rows.get(&answer.clip) else { return };
-        self.known.send_modify(|(answers, known)| {
-            *answers += 1;
-            known.hear(row, answer);
-        });
+        self.heard += u64::from(self.answers.send((row, answer.clone())).is_ok());
     }
 
     /// Of several sounds, the one with the fewest labels is asked about.
@@ -75,7 +75,7 @@ impl Chooser for Live {
         &mut self,
         free: &(dyn for<'a> Fn(ClipId, &'a Question) -> bool + Sync),
     ) -> Result<Option<Ask>, Status> {
-        let answers = self.known.borrow().0;
+        let answers = self.heard;
         let fitted = self.fits.wait_for(|fits| fits.0 == answers).await;
         let fits =
             fitted.map_err(|_| Status::failed_precondition("the forest could not be fitted"))?.1.clone();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tracing::info;
+use tracing::{info, warn};
 use tutti_core::{Extractor, Name, Recipe};
 use tutti_dataset::{Known, Topic};
 use tutti_nets::Vggish;
@@ -55,7 +55,7 @@ impl Sources {
         {
             return Err(Error::mistake(format!(
                 "{forest} was learnt on {other}, not on {name}\n  \
-                 `--examples {other}` goes on from those labels; to start afresh, choose another name"
+                 `--examples {other}` goes on from those labels, in place of any earlier examples; to start afresh, choose another name"
             )));
         }
         // A simulation goes by the source's labels alone, as those that a person was asked for are the hardest.
@@ -71,6 +71,11 @@ impl Sources {
             }
             (None, None) => None,
         };
+        let dropped = trees.and_then(|trees| trees.examples.as_ref());
+        if let Some(dropped) = dropped.filter(|old| examples.as_ref().is_none_or(|new| new.as_str() != *old))
+        {
+            warn!("the forest no longer learns from the examples in {dropped}");
+        }
         let examples = match examples {
             Some(name) if name == clips.name => {
                 return Err(Error::mistake(format!(

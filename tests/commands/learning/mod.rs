@@ -195,3 +195,24 @@ fn table_with_paths_and_times_is_a_dataset_whose_clips_keep_their_rows() {
         lab.refusal("predict loud wide.npy").contains("has 3 features for each clip, and loud learnt from 2")
     );
 }
+
+#[test]
+fn answers_on_one_sound_leave_classes_and_other_sounds_alone() {
+    let lab = lab();
+    unlabelled(&lab, 4);
+    lab.run("learn all field --sounds beep,hiss --examples sounds --fit");
+    let answer = |table: &str, label: &str| {
+        let answers = rows(table).into_iter().map(|row| format!("{},{label}\n", row["clip"]));
+        lab.write("answers.csv", format!("clip,label\n{}", String::from_iter(answers)));
+        lab.json("dataset import-labels field answers.csv")["imported"].take()
+    };
+    let queue = lab.run("queue all-beep field -n 1");
+    assert_eq!([answer(&queue, "not beep"), answer(&queue, "Not beep")], [1, 0]);
+    assert_eq!(lab.json("dataset show field")["classes"], json!({}));
+    assert_eq!(["all-beep", "all-hiss"].map(|it| rows(&lab.run(&format!("queue {it} field"))).len()), [3, 4]);
+    assert!(lab.refusal("label all-beep field --no-open").contains("`tutti learn` asks"));
+
+    assert_eq!(answer(&lab.run("audit all-beep field"), "not beep"), 4);
+    assert!(lab.refusal("audit all-hiss field").contains("under a second name"));
+    assert_eq!(rows(&lab.run("audit all-hiss again=field")).len(), 4);
+}

@@ -16,7 +16,12 @@ pub async fn scene() -> (Scene, Dataset) {
 fn import(scene: &Scene, dataset: &Dataset, queue: &str) -> Result<(Dataset, usize), Error> {
     let ids = dataset.clips.iter().map(|clip| dataset.id(clip).to_string()).enumerate();
     let queue = ids.fold(queue.to_owned(), |queue, (index, id)| queue.replace(&format!("${index}"), &id));
-    import_labels(dataset, &scene.write("queue.csv", queue), &["nosing".into(), "Sing".into(), "-1".into()])
+    import_labels(
+        dataset,
+        &scene.write("queue.csv", queue),
+        &["nosing".into(), "Sing".into(), "-1".into()],
+        &[],
+    )
 }
 
 #[tokio::test]
@@ -71,7 +76,7 @@ async fn any_label_will_do_where_no_class_is_known() {
     let [a, b] = [0, 1].map(|index| dataset.id(&dataset.clips[index]));
     // The column that is not read may be in any encoding.
     let queue = [format!("clip,label,path\n{a},Owl,\n{b},owl,caf").as_bytes(), b"\xE9"].concat();
-    let (labelled, _) = import_labels(&dataset, &scene.write("queue.csv", queue), &[]).unwrap();
+    let (labelled, _) = import_labels(&dataset, &scene.write("queue.csv", queue), &[], &[]).unwrap();
     assert_eq!(counts(&labelled), [("owl", 2)].into());
 }
 

@@ -106,7 +106,7 @@ async fn calibration_needs_source_labels_of_known_classes_on_unseen_samples() {
 
     let bare = scene.prepare("a.wav", true, None).await.unwrap().dataset;
     let queue = scene.write("q.csv", format!("clip,label\n{},hum", bare.id(&bare.clips[0])));
-    let (queued, _) = import_labels(&bare, &queue, &[]).unwrap();
+    let (queued, _) = import_labels(&bare, &queue, &[], &[]).unwrap();
     assert_eq!(truth(&queued, &training).unwrap(), [None; 10]);
     assert_says(&scene.mistake(check_calibration(&queued, &training)), "only queue labels");
 }

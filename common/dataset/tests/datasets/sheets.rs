@@ -14,7 +14,7 @@ fn items(dataset: &Dataset) -> Vec<Item<'static>> {
 }
 
 fn import(scene: &Scene, dataset: &Dataset, name: &str, text: &str) -> Result<(Dataset, usize), Error> {
-    import_labels(dataset, &scene.write(name, text), &CLASSES.map(String::from))
+    import_labels(dataset, &scene.write(name, text), &CLASSES.map(String::from), &[])
 }
 
 fn annotation(class: &Value, was_cancelled: bool) -> Value {
