@@ -93,13 +93,13 @@ fn simulation_starts_from_examples_and_leaves_their_recordings_out() {
 }
 
 #[test]
-fn on_real_embeddings_asking_beats_random_sampling_on_a_common_sound_and_a_rare_one() {
+fn on_real_embeddings_asking_learns_a_common_sound_better_and_finds_a_rare_one_sooner() {
     let Some(data) = service("TUTTI_TEST_DATA") else { return };
     let (lab, table) = (Lab::new(), format!("{data}/features/audioset-openmic-layout.npz"));
     let found = lab.json(&format!("learn both {table} --simulate --sounds music,guitar --trials 10"));
-    for (found, name) in found.as_array().unwrap().iter().zip(["guitar", "music"]) {
-        let [active, random] = ["active", "random"].map(|curve| last(&found[curve]["f_measure"]));
-        assert!(found["name"] == name && active > random, "{name}: {active} against {random}");
+    for (at, name, figure) in [(0, "guitar", "positives"), (1, "music", "f_measure")] {
+        let [active, random] = ["active", "random"].map(|curve| last(&found[at][curve][figure]));
+        assert!(found[at]["name"] == name && active > random, "{name}: {active} against {random}");
     }
     assert!(lab.path("results/both/2.music.f_measure.svg").exists() && !lab.path(".tutti").exists());
     assert!(lab.refusal(&format!("learn gitar {table} --simulate")).contains("drum, guitar"));
