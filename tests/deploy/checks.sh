@@ -27,8 +27,8 @@ fails_with() { # WORDS COMMAND...
   ! output=$("${@:2}" 2>&1) && [[ $output = *"$1"* ]] || { echo "${*:2} did not fail with $1: $output" >&2; exit 1; }
 }
 
-# One small job, on noise, that lasts long enough to be disturbed.
-JOB=(run --train audio/train --validation audio/validation --estimate audio/new --members 2 --epochs 40 --batch 8)
+# One small job, on noise. It must last half a minute, to be disturbed: a slow machine can do with fewer EPOCHS.
+JOB=(run --train audio/train --validation audio/validation --estimate audio/new --members 2 --epochs "${EPOCHS:-100}" --batch 8)
 
 members() { tutti ensemble show train --json "$@" | tr -d ' \n' | grep -o '"members":\[[^]]*]'; }
 
