@@ -74,6 +74,12 @@ impl<'a> Line<'a> {
         Self { number, text, times: [start, end], class }
     }
 
+    /// Not a spreadsheet's error, such as `#REF!` or `#N/A`, in place of a start.
+    fn is_comment(&self) -> bool {
+        let is_error = self.times[0].ends_with(['!', '?']) || self.times[0] == "#N/A";
+        self.text.starts_with('#') && !is_error
+    }
+
     fn is_header(&self) -> bool {
         self.times[0].eq_ignore_ascii_case("start") && self.times[1].eq_ignore_ascii_case("end")
     }
@@ -89,7 +95,7 @@ fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     let all = || (1..).zip(text.lines()).map(Line::new);
     let mut top = all().take(HEADER_WITHIN).take_while(|line| number(line.times[1]).is_none());
     let title = top.position(|line| line.is_header()).unwrap_or(0);
-    all().skip(title).filter(|line| !(line.text.is_empty() || line.text.starts_with('#') || line.is_header()))
+    all().skip(title).filter(|line| !(line.text.is_empty() || line.is_comment() || line.is_header()))
 }
 
 /// The first word, and the rest.

@@ -83,6 +83,7 @@ async fn bad_lab_line_is_named() {
         ("3 8 nosing", "the audio at 3.000 s is \"nosing\" here, but \"sing\" in a.lab line 1"),
         ("5 8", "\"5 8\" is not `start end class`"),
         ("0:05 0:08 sing", "\"0:05\" is not a time"),
+        ("#REF! 8 sing", "\"#REF!\" is not a time"),
         ("-1 8 sing", "\"-1\" is not a time"),
         ("5,000 8,000 sing", "the comma in \"5,000\" may mark decimals or thousands"),
         ("5000 8000 sing", "it ends at 8000.000 s, but \"a.wav\" lasts 9.000 s"),
