@@ -76,7 +76,8 @@ fn calibration_runs_each_synthetic_shift_once() {
     std::thread::sleep(std::time::Duration::from_millis(1100));
     lab.run("gc");
     assert_eq!(lab.granted(TRAIN, ["run the shift"]), [0]);
-    assert!(lab.json("estimate songs new")["datasets"][0]["estimates"]["shifts"].is_f64());
+    let shifted = &lab.json("estimate songs new")["calibration"]["shifted"];
+    assert_eq!(shifted.as_array().unwrap().len(), tutti_audio::SHIFTS.len());
 }
 
 #[test]

@@ -166,7 +166,9 @@ impl Tally {
     }
 
     pub(crate) fn accuracy(&self) -> Option<f64> {
-        self.share_of_labelled(self.confusion.right()).map(|members| members / self.members as f64)
+        // One division, so that a study's sweep gives the very same figure.
+        let choices = self.labelled.clips() * self.members as u64;
+        (choices > 0).then(|| self.confusion.right() as f64 / choices as f64)
     }
 
     pub(crate) fn vote_accuracy(&self) -> Option<f64> {
