@@ -1,6 +1,6 @@
 //! All that outlives a coordinator, as a fold over the events in its journal.
 //!
-//! Events are stored for ever, in postcard: add variants at the end, and change none.
+//! Events are stored for ever, in postcard: any change, even a variant at the end, is a new version of the record.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

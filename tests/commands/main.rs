@@ -12,5 +12,6 @@ mod operating;
 mod predictions;
 mod retraining;
 mod sources;
+mod stores;
 mod studies;
 mod support;

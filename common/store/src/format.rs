@@ -74,9 +74,10 @@ pub(crate) mod raw {
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;
+    use tutti_core::TaskKey;
 
     use super::*;
-    use crate::{Part, Shard};
+    use crate::{Checkpoint, Parameters, Part, Saved, Shard};
 
     #[derive(Debug, Serialize, Deserialize)]
     struct LaterShard(u8);
@@ -89,6 +90,25 @@ mod tests {
     #[test]
     fn layout_is_fixed() {
         assert_eq!(encode(&Shard { samples: vec![1, -2] }), b"TUTTI\x05shard\x01\x04\x01\x00\xfe\xff");
+    }
+
+    /// A real one takes 12 MB, so no kept store has one.
+    #[test]
+    fn layout_of_a_checkpoint_is_fixed() {
+        let parameters = |value: f32| Parameters { trunk: vec![value], head: Vec::new() };
+        let checkpoint = Checkpoint {
+            step: 3,
+            examples: 4,
+            weights: parameters(2.0),
+            gradient_squares: parameters(8.0),
+            update_squares: parameters(32.0),
+            losses: vec![128.0],
+            loss_sum: 512.0,
+            statistics: vec![2048.0],
+        };
+        let values = b"\x03\x04\x04\0\0\0@\0\x04\0\0\0A\0\x04\0\0\0B\0\x04\0\0\0C\0\0\0D\x04\0\0\0E";
+        let bytes = encode(&Saved { task: TaskKey(Digest([7; 32])), checkpoint });
+        assert_eq!(bytes, [&b"TUTTI\x0acheckpoint\x01"[..], &[7; 32], values].concat());
     }
 
     #[test]

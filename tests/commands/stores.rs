@@ -1,0 +1,108 @@
+//! Stores that other versions wrote.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tutti_store::{Format, seal};
+
+use crate::support::{Lab, rows};
+
+/// Every file under `folder`, by its path from there.
+fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let found = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+    let read = |path: PathBuf| (path.strip_prefix(folder).unwrap().into(), fs::read(&path).unwrap());
+    found.filter(|path| path.is_file()).map(read).collect()
+}
+
+/// Each folder that `make.py` made, with a lab whose store is a copy of that one.
+fn kept() -> Vec<(PathBuf, Lab)> {
+    let folders = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
+    let with_lab = |folder: PathBuf| {
+        let lab = Lab::new();
+        // Or these names would mean the folders, and not what is stored.
+        ["train", "held", "new"].iter().for_each(|name| fs::remove_dir_all(lab.path(name)).unwrap());
+        for (name, bytes) in files(&folder.join("store")) {
+            lab.write(&format!(".tutti/{}", name.display()), bytes);
+        }
+        lab.write("tutti.toml", "precision = 'f32'");
+        (folder, lab)
+    };
+    let folders = folders.map(|entry| entry.unwrap().path()).filter(|path| path.join("said.json").exists());
+    let kept: Vec<_> = folders.map(with_lab).collect();
+    assert!(!kept.is_empty());
+    kept
+}
+
+/// Whether `now` says all that `then` did. It may say more.
+fn keeps(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (_, Value::Object(then)) => then.iter().all(|(key, then)| keeps(&now[key], then)),
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| keeps(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+fn parsed(output: &str) -> Value {
+    serde_json::from_str(output).unwrap_or_else(|_| serde_json::to_value(rows(output)).unwrap())
+}
+
+#[test]
+fn every_kept_store_says_what_it_said_and_loses_nothing_to_gc() {
+    for (folder, lab) in kept() {
+        let said: BTreeMap<String, String> =
+            serde_json::from_slice(&fs::read(folder.join("said.json")).unwrap()).unwrap();
+        for line in ["status", "estimate tones new", "report tones", "gc"] {
+            lab.run(line);
+        }
+        for (line, then) in said {
+            let now = lab.run(&line);
+            assert!(keeps(&parsed(&now), &parsed(&then)), "`{line}` said\n{then}\nand now says\n{now}");
+        }
+    }
+}
+
+#[test]
+fn kept_audio_and_members_give_the_kept_predictions_afresh() {
+    for (_, lab) in kept() {
+        lab.run("queue tones new --include-labelled --export out");
+        for ensemble in ["tones", "hum"] {
+            let stored = rows(&lab.run(&format!("predict {ensemble} new")));
+            let fresh = rows(&lab.run(&format!("predict {ensemble} out/clips")));
+            assert!(fresh.len() >= 3);
+            for row in fresh {
+                let old =
+                    stored.iter().find(|old| row["path"].contains(&format!("{}.wav", old["clip"]))).unwrap();
+                let [then, now] = [old, &row].map(|row| row["probability"].parse::<f64>().unwrap());
+                assert!(old["class"] == row["class"] && (then - now).abs() < 1e-3, "{old:?} {row:?}");
+            }
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct LaterRecord;
+
+impl Format for LaterRecord {
+    const KIND: &'static str = "journal record";
+    const VERSION: u32 = 1000;
+}
+
+#[test]
+fn a_store_that_a_later_version_wrote_to_is_refused_and_left_alone() {
+    let (_, lab) = kept().remove(0);
+    let next = files(&lab.path(".tutti/journal")).len();
+    lab.write(&format!(".tutti/journal/{next:020}"), seal(&LaterRecord));
+    let contents = || [".tutti/journal", ".tutti/objects"].map(|part| files(&lab.path(part)));
+    let before = contents();
+    for line in ["status", "gc", "dataset remove train", "coordinator --listen 127.0.0.1:0"] {
+        let mut process = lab.start(line);
+        assert_eq!(process.wait(), Some(1), "{}", process.stderr());
+        assert!(process.stderr().contains("needs a newer Tutti"), "{}", process.stderr());
+    }
+    assert!(contents() == before);
+}
