@@ -47,7 +47,7 @@ fn run_writes_estimates_predictions_a_queue_and_a_report() {
     );
 
     let queue = rows(&lab.read("out/new.queue.csv"));
-    assert!(queue.len() == 5 && queue.is_sorted_by_key(|row| row["votes"].clone()));
+    assert!(queue.len() == 5 && queue.is_sorted_by_key(|row| row["probability"].clone()));
     assert!(queue.iter().all(|row| row["label"].is_empty() && std::path::Path::new(&row["path"]).exists()));
     assert!(lab.read("out/report.html").contains("3 members, 2 epochs, batch 4, seed 0"));
     assert_eq!(lab.run("predict train new"), lab.read("out/new.predictions.csv"));

@@ -23,9 +23,9 @@ pub struct Queue {
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     /// The paper's: the highest bin first, then the least mean probability.
-    #[default]
     Bins,
     /// The least mean probability of the class voted for first.
+    #[default]
     Confidence,
     /// The most disputed clips, chosen to differ from each other and to come from many recordings.
     Spread,
