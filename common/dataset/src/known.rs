@@ -65,6 +65,8 @@ pub struct Known {
     answered: BTreeMap<usize, usize>,
     /// Under its key: each sound's name, and the rows that are known to have or to lack it.
     sounds: BTreeMap<String, (String, BTreeMap<usize, bool>)>,
+    /// A row and a sound's key, where the row's class was given after its yes or no.
+    reclassed: BTreeSet<(usize, String)>,
 }
 
 impl Known {
@@ -116,6 +118,8 @@ impl Known {
     fn set_class(&mut self, row: usize, class: Option<&str>) {
         self.answered.remove(&row);
         let Some(class) = class else { return };
+        let earlier = self.sounds.iter().filter(|(_, (_, rows))| rows.contains_key(&row));
+        self.reclassed.extend(earlier.map(|(sound, _)| (row, sound.clone())));
         let exact = self.names.iter().position(|name| name == class);
         let found = exact.or_else(|| self.names.iter().position(|name| key(name) == key(class)));
         self.answered.insert(row, found.unwrap_or(self.names.len()));
@@ -123,6 +127,7 @@ impl Known {
     }
 
     pub(crate) fn set_sound(&mut self, sound: &str, row: usize, has: Option<bool>) {
+        self.reclassed.remove(&(row, key(sound)));
         let (_, rows) = self.sounds.entry(key(sound)).or_insert_with(|| (sound.into(), BTreeMap::new()));
         match has {
             Some(has) => rows.insert(row, has),
@@ -169,6 +174,7 @@ impl Known {
     /// The rows that are known to be of one of the topic's classes.
     ///
     /// A sound that is among the classes is absent from the clips of the others. Other labels say nothing of it.
+    /// Of two answers that speak of a sound, the later holds.
     pub fn labelled(&self, topic: &Topic) -> Vec<Labelled> {
         let (classes, mut answers, mut otherwise) = (self.classes(), None, None);
         if let Topic::Sound(sound) = topic {
@@ -180,7 +186,10 @@ impl Known {
             indices.get(&key(name)).copied().or(otherwise.filter(|_| classes.binary_search(name).is_ok()))
         };
         let meanings: Vec<_> = self.names.iter().map(meaning).collect();
+        let is_reclassed =
+            |row| matches!(topic, Topic::Sound(sound) if self.reclassed.contains(&(row, key(sound))));
         let class = |row: usize| match (answers.and_then(|rows| rows.get(&row)), self.answered.get(&row)) {
+            (Some(_), Some(&answer)) if meanings[answer].is_some() && is_reclassed(row) => meanings[answer],
             (Some(has), _) => Some(u16::from(!has)),
             (None, Some(&answer)) => meanings[answer],
             (None, None) => meanings[self.classes[row]?],
@@ -206,4 +215,24 @@ impl Known {
 /// The sound that a class such as "not guitar" denies.
 fn denial(class: &str) -> Option<&str> {
     class.split_once(' ').filter(|(not, _)| not.eq_ignore_ascii_case("not")).map(|(_, sound)| sound.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_later_of_a_class_and_a_yes_or_no_holds() {
+        let mut known = Known::new([Some("owl"), Some("wren"), None].into_iter(), vec![0, 1, 2]);
+        let last = |known: &Known, sound: &str| known.labelled(&Topic::Sound(sound.into())).pop();
+        known.set_sound("owl", 2, Some(true));
+        known.set_sound("rain", 2, Some(true));
+        known.set_class(2, Some("wren"));
+        assert_eq!([last(&known, "owl"), last(&known, "rain")], [Some((2, 1)), Some((2, 0))]);
+        known.set_class(2, None);
+        assert_eq!(last(&known, "owl"), Some((2, 0)), "undoing the class brings back the yes");
+        known.set_class(2, Some("wren"));
+        known.set_sound("owl", 2, Some(true));
+        assert_eq!(last(&known, "owl"), Some((2, 0)));
+    }
 }
