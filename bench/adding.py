@@ -6,14 +6,13 @@
 With one file, the larger input is ten times as long; otherwise it has ten times the files.
 """
 
-import argparse
 import json
 import os
 import statistics
 import tempfile
 from pathlib import Path
 
-from measure import measure, noise_set, settings
+from measure import measure, noise_arguments, noise_set, settings
 
 
 def settle(source: Path, cached: bool) -> None:
@@ -36,13 +35,7 @@ def add(build: Path, source: Path, cached: bool) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the folder of a release build")
-    parser.add_argument("folder", type=Path, help="where the audio is kept")
-    parser.add_argument("--files", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True, help="in each file")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = noise_arguments(__doc__)
     files, seconds = arguments.files, arguments.seconds
     sizes = [(files, seconds), (1, 10 * seconds) if files == 1 else (10 * files, seconds)]
     sources = [noise_set(arguments.folder, *size) for size in sizes]

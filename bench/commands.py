@@ -9,7 +9,6 @@ for the input are made up by `stand-in`, a worker that stores objects of the rea
 side_by_side.py times real inference. All else is done by the real commands, coordinator and worker.
 """
 
-import argparse
 import csv
 import json
 import os
@@ -22,7 +21,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measure import CLASSES, CLIP_SAMPLES, measure, noise_set, settings, write_noise
+from measure import CLASSES, CLIP_SAMPLES, measure, noise_arguments, noise_set, settings, write_noise
 
 
 @dataclass
@@ -112,13 +111,7 @@ class Bench:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the folder of a release build")
-    parser.add_argument("folder", type=Path, help="where the audio is kept")
-    parser.add_argument("--files", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True, help="in each file")
-    parser.add_argument("--rounds", type=int, default=3, help="for each command that can be repeated")
-    arguments = parser.parse_args()
+    arguments = noise_arguments(__doc__)
     source = noise_set(arguments.folder, arguments.files, arguments.seconds)
     with tempfile.TemporaryDirectory(dir=source.parent) as folder:
         Bench(arguments.build.resolve(), Path(folder), source, arguments.rounds).run()

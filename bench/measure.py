@@ -1,5 +1,6 @@
 """What the scripts in this folder share: timing a command, and making audio for it."""
 
+import argparse
 import os
 import random
 import subprocess
@@ -57,3 +58,14 @@ def noise_set(folder: Path, files: int, seconds: float) -> Path:
             write_noise(draft / f"class{number % CLASSES}" / f"{number}.wav", round(seconds * 16_000))
         draft.rename(source)
     return source
+
+
+def noise_arguments(description: str | None) -> argparse.Namespace:
+    """The command line of a script that times a build on a `noise_set`."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("build", type=Path, help="the folder of a release build")
+    parser.add_argument("folder", type=Path, help="where the audio is kept")
+    parser.add_argument("--files", type=int, required=True)
+    parser.add_argument("--seconds", type=float, required=True, help="in each file")
+    parser.add_argument("--rounds", type=int, default=3, help="for each command that can be repeated")
+    return parser.parse_args()
