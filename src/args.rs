@@ -418,6 +418,14 @@ pub struct Serve {
     pub command: Vec<String>,
 }
 
+impl Serve {
+    /// The command after `--`, if there is one.
+    pub fn batch(&self) -> Result<Option<Cli>, clap::Error> {
+        let words = ["tutti"].into_iter().chain(self.command.iter().map(String::as_str));
+        (!self.command.is_empty()).then(|| Cli::try_parse_from(words)).transpose()
+    }
+}
+
 /// Settings that any command takes. Each can also be set in `tutti.toml`, or as a `TUTTI_*` variable.
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
@@ -452,9 +460,13 @@ pub struct Global {
 }
 
 impl Cli {
-    /// The settings that were given as flags, by key.
+    /// The settings that were given as flags, by key. Of two with one key, the later holds.
     pub fn flags(&self) -> Vec<(&'static str, String)> {
-        let mut flags = Vec::new();
+        // A coordinator and its command are one process, with one set of settings.
+        let mut flags = match &self.command {
+            Command::Coordinator(serve) if let Ok(Some(batch)) = serve.batch() => batch.flags(),
+            _ => Vec::new(),
+        };
         macro_rules! take {
             ($from:expr => $($key:ident),*) => {{
                 $(flags.extend($from.$key.as_ref().map(|value| (stringify!($key), value.to_string())));)*

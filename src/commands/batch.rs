@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use clap::Parser;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 use tutti_core::settings::Settings;
 use tutti_proto::{Connection, Join, v1};
 
-use crate::args::Cli;
+use crate::args::{Cli, Command, Serve};
 use crate::error::{Error, Result};
 use crate::session::{Need, Session};
 
@@ -16,31 +15,30 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// A command that is known to be well formed.
 pub struct Batch {
-    cli: Cli,
-    settings: Settings,
+    command: Command,
     need: Need,
 }
 
 impl Batch {
-    /// The command that `words` give, unless there are none.
-    pub fn parse(words: &[String]) -> Result<Option<Self>> {
-        if words.is_empty() {
-            return Ok(None);
-        }
-        let cli = Cli::try_parse_from(["tutti"].into_iter().chain(words.iter().map(String::as_str)))
-            .map_err(|why| Error::mistake(why.to_string().trim_start_matches("error: ").trim_end()))?;
-        let need = super::need(&cli.command)
-            .ok_or_else(|| Error::mistake(format!("`{}` does not run on a cluster", words.join(" "))))?;
-        Ok(Some(Self { settings: super::settings(&cli)?, cli, need }))
+    /// The command that a coordinator is to run, unless it has none.
+    pub fn of(serve: &Serve) -> Result<Option<Self>> {
+        let malformed =
+            |why: clap::Error| Error::mistake(why.to_string().trim_start_matches("error: ").trim_end());
+        let Some(Cli { command, .. }) = serve.batch().map_err(malformed)? else { return Ok(None) };
+        let need = super::need(&command).ok_or_else(|| {
+            Error::mistake(format!("`{}` does not run on a cluster", serve.command.join(" ")))
+        })?;
+        Ok(Some(Self { command, need }))
     }
 
     /// Runs it on the coordinator that `join` names. It fails if there is no worker for as long as `patience`.
-    pub async fn run(self, join: &Join, patience: Option<Duration>) -> Result<()> {
+    pub async fn run(self, settings: &Settings, join: &Join, patience: Option<Duration>) -> Result<()> {
         let connection = Connection::new(join)?;
         // The workers decide the precision, and one of them must be there to hear that the run has ended.
         info!("waiting for a worker");
         await_worker(&connection, patience).await?;
-        let settings = Settings { join: Some(join.reveal()), store_overrides_join: false, ..self.settings };
+        let settings =
+            Settings { join: Some(join.reveal()), store_overrides_join: false, ..settings.clone() };
         let mut session = Session::open(settings, self.need).await?;
         let deserted = async {
             loop {
@@ -49,7 +47,7 @@ impl Batch {
             }
         };
         tokio::select! {
-            ended = super::perform(&mut session, self.cli.command) => ended,
+            ended = super::perform(&mut session, self.command) => ended,
             ended = deserted => ended,
         }
     }

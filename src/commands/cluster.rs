@@ -14,14 +14,15 @@ use tutti_worker::{Device, DiskCache, Worker};
 
 use super::batch::Batch;
 use crate::admin::Admin;
+use crate::args::Serve;
 use crate::error::{Error, Result};
 use crate::link::greet;
 use crate::print;
 use crate::signals::stop_asked;
 use crate::wiring::{self, Home, Working};
 
-pub async fn coordinator(settings: &Settings, command: &[String]) -> Result<()> {
-    let batch = Batch::parse(command)?;
+pub async fn coordinator(settings: &Settings, serve: &Serve) -> Result<()> {
+    let batch = Batch::of(serve)?;
     let admin = Admin::start(settings).await?;
     let home = Home::open(settings)?;
     let identity = match (&settings.certificate, &settings.key) {
@@ -39,7 +40,7 @@ pub async fn coordinator(settings: &Settings, command: &[String]) -> Result<()> 
     let (join, if_stopped) = (coordinator.local_join().clone(), batch.as_ref().map(|_| Error::Drained));
     let command = async {
         match batch {
-            Some(batch) => batch.run(&join, patience(settings)).await,
+            Some(batch) => batch.run(settings, &join, patience(settings)).await,
             None => std::future::pending().await,
         }
     };

@@ -94,7 +94,7 @@ fn need(command: &Command) -> Option<Need> {
 
 async fn perform_alone(settings: &Settings, command: Command) -> Result<()> {
     match command {
-        Command::Coordinator(serve) => cluster::coordinator(settings, &serve.command).await,
+        Command::Coordinator(serve) => cluster::coordinator(settings, &serve).await,
         Command::Worker => cluster::worker(settings).await,
         Command::Estimate(arguments) => {
             let found = predictions::estimate(&arguments.predictions, &arguments.calibration)?;

@@ -55,3 +55,13 @@ fn neither_half_of_a_batch_run_waits_past_its_patience() {
     drop(standing);
     assert_eq!(left.wait(), Some(2), "{}", left.stderr());
 }
+
+#[test]
+fn a_setting_holds_on_either_side_of_the_dashes() {
+    let lab = Lab::new();
+    let mut batch =
+        lab.start("coordinator --listen 127.0.0.1:0 --join-file join --json -- status --store other");
+    let _worker = Process::start(worker(&lab));
+    assert!(batch.succeed().starts_with('{'), "{}", batch.stdout());
+    assert!(lab.path("other/journal").exists() && !lab.path(".tutti").exists());
+}
