@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use tonic::codegen::http::uri::Authority;
 use tutti_core::{Digest, ParseError};
 
 /// All that is needed to reach a coordinator and trust it.
@@ -33,13 +34,21 @@ impl FromStr for Join {
         let parse = || {
             let (token, rest) = text.trim().strip_prefix("tutti://")?.split_once('@')?;
             let (address, fingerprint) = rest.split_once('/')?;
-            address.parse::<tonic::codegen::http::uri::Authority>().ok()?.port()?;
+            check_address(address).ok()?;
             let whole = fingerprint.len() == 2 * SHA256.output_len()
                 && fingerprint.bytes().all(|digit| digit.is_ascii_hexdigit());
             let (token, fingerprint) = (token.parse().ok()?, Fingerprint(fingerprint.to_ascii_lowercase()));
             whole.then(|| Self { address: address.into(), token, fingerprint })
         };
         parse().ok_or_else(|| ParseError::new("join", "a whole tutti://TOKEN@HOST:PORT/FINGERPRINT"))
+    }
+}
+
+/// Refuses an address that cannot stand in a join string.
+pub fn check_address(address: &str) -> Result<(), ParseError> {
+    match address.parse::<Authority>().is_ok_and(|parsed| parsed.port().is_some()) {
+        true => Ok(()),
+        false => Err(ParseError::new(address, "an address: HOST:PORT")),
     }
 }
 

@@ -11,7 +11,7 @@ pub use connection::{Connection, Transport, dismissal, explain, is_dismissal, is
 pub use convert::{
     Malformed, digests, is_a_forest, name_is_taken, parse, required, store_status, texts, unknown,
 };
-pub use join::{Fingerprint, Join, Token, host_name};
+pub use join::{Fingerprint, Join, Token, check_address, host_name};
 pub use relay::{chunks, gather};
 
 /// The generated messages, clients and servers.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tracing::{info, warn};
 use tutti_coordinator::{Coordinator, Replayed, Role};
 use tutti_core::settings::Settings;
-use tutti_proto::{Connection, v1};
+use tutti_proto::{Connection, check_address, v1};
 use tutti_store::Store;
 use tutti_worker::{Device, DiskCache, Worker};
 
@@ -23,6 +23,9 @@ use crate::wiring::{self, Home, Working};
 
 pub async fn coordinator(settings: &Settings, serve: &Serve) -> Result<()> {
     let batch = Batch::of(serve)?;
+    if let Some(address) = &settings.advertise {
+        check_address(address).map_err(|why| Error::mistake(format!("advertise: {why}")))?;
+    }
     let admin = Admin::start(settings).await?;
     let home = Home::open(settings)?;
     let identity = match (&settings.certificate, &settings.key) {

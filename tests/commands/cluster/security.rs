@@ -10,7 +10,7 @@ use tutti_proto::v1::relay_client::RelayClient;
 use tutti_proto::{Connection, Fingerprint, Join, MAX_MESSAGE, PROTOCOL_HEADER, Token, v1};
 
 use super::rig::{Cluster, Storage, free_address};
-use crate::support::Process;
+use crate::support::{Lab, Process};
 
 #[test]
 fn a_wrong_token_or_certificate_is_refused_in_plain_words() {
@@ -33,6 +33,15 @@ fn a_wrong_token_or_certificate_is_refused_in_plain_words() {
             assert!(refused.wait() == Some(2) && refused.stderr().contains(why), "{}", refused.stderr());
             cluster.assert_no_secret("", &[&refused]);
         }
+    }
+}
+
+#[test]
+fn no_join_string_is_handed_out_that_nobody_could_use() {
+    let lab = Lab::new();
+    for address in ["head", "head:port", "https://head:7171"] {
+        let line = format!("coordinator --listen 127.0.0.1:0 --join-file join --advertise {address}");
+        assert!(lab.refusal(&line).contains("HOST:PORT") && !lab.path("join").exists(), "{address}");
     }
 }
 
