@@ -30,7 +30,8 @@ impl Folder {
     /// The folder of the file or object `out`, and its name there.
     pub async fn of_file(settings: &Settings, out: &str) -> Result<(Self, String)> {
         let path = Path::new(out);
-        let name = path.file_name().filter(|_| !path.is_dir() && !out.ends_with('/'));
+        let is_a_bucket = out.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
+        let name = path.file_name().filter(|_| !(path.is_dir() || out.ends_with('/') || is_a_bucket));
         let name =
             name.ok_or_else(|| Error::mistake(format!("{out} is a folder, and --out needs a file")))?;
         let folder = path.parent().and_then(Path::to_str).filter(|folder| !folder.is_empty()).unwrap_or(".");

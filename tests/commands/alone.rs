@@ -238,6 +238,7 @@ fn bad_input_is_named_before_any_training() {
         ("run --train train --detach", &["tutti coordinator"]),
         ("run --train train --device tpu", &["tpu"]),
         ("run --train train --out new/long.wav", &["long.wav"]),
+        ("predict songs new --out s3://bucket", &["s3://bucket", "needs a file"]),
     ];
     for (line, words) in cases {
         let mut process = lab.start(line);
