@@ -201,6 +201,7 @@ impl Coordinator for Service {
         // In a task of its own, so that a client that goes away cannot stop a sweep half way.
         let collector = self.collector.clone();
         let collected = tokio::spawn(async move { collector.collect().await }).await;
+        self.shell.peek(|scheduler, _| self.curves.keep_unfinished(scheduler.ledger()));
         collected.map_err(|panic| Status::failed_precondition(panic.to_string()))?.map(Response::new)
     }
 

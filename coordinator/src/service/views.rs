@@ -13,7 +13,7 @@ use super::clients::no_such_job;
 use super::{Answer, Service, results};
 use crate::error::store_status;
 use crate::job::{Ensemble, JobSpec, Members, Purpose, Work};
-use crate::ledger::End;
+use crate::ledger::{End, Ledger};
 use crate::plan;
 
 /// The losses of networks, by the tasks that train them. They are not journalled.
@@ -33,6 +33,11 @@ impl Curves {
         if !losses.is_empty() {
             self.lock().insert(task, Curve { losses, whole: false });
         }
+    }
+
+    /// Drops those of tasks that have finished, whose members have them, or that have been forgotten.
+    pub fn keep_unfinished(&self, ledger: &Ledger) {
+        self.lock().retain(|task, _| ledger.unfinished.contains_key(task));
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<TaskKey, Curve>> {
@@ -99,4 +104,26 @@ fn reports_on(spec: &JobSpec, ensemble: &Ensemble) -> bool {
     has_its_members
         && (used.set, used.recipe, &used.parent) == (own.set, own.recipe, &own.parent)
         && run.inputs.iter().any(|input| input.purpose != Purpose::Predict)
+}
+
+#[cfg(test)]
+mod tests {
+    use tutti_core::Digest;
+
+    use super::*;
+    use crate::ledger::Event;
+
+    #[test]
+    fn only_the_curves_of_unfinished_tasks_are_kept() {
+        let [paused, finished, forgotten] = [1, 2, 3].map(|byte| TaskKey(Digest([byte; 32])));
+        let (curves, mut ledger) = (Curves::default(), Ledger::default());
+        for task in [paused, finished, forgotten] {
+            curves.hear(task, vec![0.7]);
+            ledger.apply(Event::Released(task));
+        }
+        ledger.apply(Event::Finished(finished, finished.0));
+        ledger.apply(Event::Forgotten(Vec::new(), vec![forgotten]));
+        curves.keep_unfinished(&ledger);
+        assert_eq!(Vec::from_iter(curves.lock().keys()), [&paused]);
+    }
 }
