@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 use tonic::Status;
 use tracing::{Instrument, info, info_span, warn};
 use tutti_core::traces;
-use tutti_proto::{explain, is_transient, v1};
+use tutti_proto::{explain, is_transient, stopped, v1};
 
 use crate::error::{Error, Result};
 use crate::print::{self, rough_time};
@@ -70,7 +70,7 @@ async fn watch(
                 display.show(&progress);
             }
             Ok(Some(ended)) => return Ok(Ok(ended)),
-            Ok(None) => return Ok(Err(Status::unavailable("it stopped"))),
+            Ok(None) => return Ok(Err(stopped())),
             Err(status) => return Ok(Err(status)),
         }
     }

@@ -11,7 +11,7 @@ use tutti_coordinator::{Coordinator, Replayed};
 use tutti_core::settings::Settings;
 use tutti_core::{Digest, Name};
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
-use tutti_proto::{Connection, Transport, explain, is_transient, v1};
+use tutti_proto::{Connection, Transport, explain, is_transient, stopped, v1};
 use tutti_store::{Dataset, Store};
 use tutti_worker::{Device, Worker};
 
@@ -198,7 +198,7 @@ impl Session {
     /// Waits until this coordinator has gone, and looks for the next.
     pub async fn outlast_coordinator(&mut self) -> Result<()> {
         let ended = self.link.attachment.message().await;
-        self.recover(&ended.err().unwrap_or_else(|| Status::unavailable("it stopped"))).await
+        self.recover(&ended.err().unwrap_or_else(stopped)).await
     }
 
     /// Finds a coordinator again after `broken`.

@@ -7,7 +7,7 @@ use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
-use tonic::{Code, Request, Status, Streaming};
+use tonic::{Request, Status, Streaming};
 use tutti_store::Store;
 
 use crate::pin::Pin;
@@ -122,32 +122,4 @@ impl Interceptor for Credentials {
         request.metadata_mut().insert(PROTOCOL_HEADER, AsciiMetadataValue::from_static(PROTOCOL_VERSION));
         Ok(request)
     }
-}
-
-/// Whether a call may work if it is made again. A broken connection shows as any of these codes, depending
-/// on when it broke, so a coordinator gives none of them for a refusal.
-pub fn is_transient(status: &Status) -> bool {
-    use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
-    matches!(status.code(), Unavailable | Unknown | Cancelled | Internal | DeadlineExceeded)
-}
-
-/// The metadata that marks a [`dismissal`].
-const DISMISSED: &str = "tutti-dismissed";
-
-/// The answer to every call once a batch run has ended.
-pub fn dismissal() -> Status {
-    let mut status = Status::failed_precondition("the coordinator's batch run has ended");
-    status.metadata_mut().insert(DISMISSED, 1.into());
-    status
-}
-
-/// Whether it is a [`dismissal`].
-pub fn is_dismissal(status: &Status) -> bool {
-    status.metadata().contains_key(DISMISSED)
-}
-
-/// What went wrong, in the words of its root cause.
-pub fn explain(status: &Status) -> String {
-    let causes = std::iter::successors(std::error::Error::source(status), |error| error.source());
-    causes.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
 }

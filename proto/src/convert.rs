@@ -47,36 +47,6 @@ pub fn texts(digests: &[Digest]) -> Vec<String> {
     digests.iter().map(Digest::to_string).collect()
 }
 
-/// The refusal of a name that no `kind` of thing has, with some of the names that there are.
-pub fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> tonic::Status {
-    let known: Vec<_> = known.take(20).collect();
-    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-    tonic::Status::not_found(format!("there is no {kind} named {name:?}; the store has {known}"))
-}
-
-/// A failure of the store, as a caller is told of it.
-pub fn store_status(error: tutti_store::Error) -> tonic::Status {
-    match error {
-        tutti_store::Error::Unavailable(_) => tonic::Status::unavailable(error.to_string()),
-        _ => tonic::Status::data_loss(error.to_string()),
-    }
-}
-
-/// The refusal of what only an ensemble of networks can do.
-pub fn is_a_forest(name: &str) -> tonic::Status {
-    tonic::Status::failed_precondition(format!(
-        "{name} is a forest, and this needs networks\n  \
-         a forest can learn, predict, queue, label and audit, and estimate by its audit"
-    ))
-}
-
-/// The refusal of a name that the other `kind` of ensemble has.
-pub fn name_is_taken(name: &str, kind: &str) -> tonic::Status {
-    tonic::Status::invalid_argument(format!(
-        "the name {name} belongs to {kind}; choose another, or free it with `tutti ensemble remove`"
-    ))
-}
-
 impl From<Option<Precision>> for v1::Precision {
     fn from(precision: Option<Precision>) -> Self {
         match precision {

@@ -5,14 +5,14 @@ mod convert;
 mod join;
 mod pin;
 mod relay;
+mod status;
 pub mod words;
 
-pub use connection::{Connection, Transport, dismissal, explain, is_dismissal, is_transient};
-pub use convert::{
-    Malformed, digests, is_a_forest, name_is_taken, parse, required, store_status, texts, unknown,
-};
+pub use connection::{Connection, Transport};
+pub use convert::{Malformed, digests, parse, required, texts};
 pub use join::{Fingerprint, Join, Token, check_address, host_name};
 pub use relay::{chunks, gather};
+pub use status::*;
 
 /// The generated messages, clients and servers.
 #[allow(missing_docs, clippy::unwrap_used)]

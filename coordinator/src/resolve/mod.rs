@@ -79,9 +79,7 @@ impl Resolver {
     pub async fn resolve(mut self, request: &v1::JobRequest) -> Result<(JobSpec, Resolved), Status> {
         for (dataset, version) in &request.versions {
             if *named(&self.datasets, "dataset", &parse(dataset)?)? != parse(version)? {
-                return Err(Status::aborted(format!(
-                    "another command changed the dataset {dataset} meanwhile"
-                )));
+                return Err(tutti_proto::changed_meanwhile(dataset));
             }
         }
         if let Some(v1::Preparation { dataset, batches }) = &request.prepare {

@@ -96,7 +96,7 @@ impl Coordinator for Service {
                     scheduler.record(event);
                     Ok(())
                 }
-                _ => Err(Status::aborted(format!("another command changed the dataset {name} meanwhile"))),
+                _ => Err(tutti_proto::changed_meanwhile(name.as_str())),
             });
         renamed.await?.map(done)
     }
