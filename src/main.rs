@@ -16,6 +16,7 @@ mod session;
 mod signals;
 mod tables;
 mod wiring;
+mod working;
 
 use clap::Parser;
 

@@ -13,12 +13,13 @@ use tutti_core::{Digest, Name};
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
 use tutti_proto::{Connection, Transport, explain, is_transient, stopped, v1};
 use tutti_store::{Dataset, Store};
-use tutti_worker::{Device, Worker};
+use tutti_worker::Device;
 
 use crate::datasets::Company;
 use crate::error::{Error, Result};
 use crate::link::{Link, REPLAY_AGAIN, RETRY};
-use crate::wiring::{self, Home, Working};
+use crate::wiring::{self, Home};
+use crate::working::Working;
 
 /// How long one call is tried. A job that is being watched is waited for without limit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -109,16 +110,10 @@ impl Session {
     /// Sees to it that a watched job has a worker.
     pub fn start_worker(&mut self) -> Result<()> {
         if self.worker.is_none() && !self.is_standing() {
-            self.worker = Some(Working::start(Worker {
-                devices: self.devices()?.to_vec(),
-                connection: self.link.connection.clone(),
-                store: self.store.clone(),
-                cached: self.store.clone(),
-                scratch: wiring::scratch_folder(&self.settings),
-                instance_credentials: self.settings.instance_credentials,
-                embedded: true,
-                checkpoint_every: Duration::from_secs(self.settings.checkpoint_seconds.into()),
-            }));
+            let devices = self.devices()?.to_vec();
+            let worker =
+                wiring::embedded_worker(&self.settings, self.connection(), self.store.clone(), devices);
+            self.worker = Some(Working::start(worker));
         }
         Ok(())
     }

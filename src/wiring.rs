@@ -3,22 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
-use tonic::Status;
 use tutti_coordinator::{Identity, Options, Role};
 use tutti_core::Digest;
 use tutti_core::settings::Settings;
 use tutti_proto::{Connection, Join, v1};
 use tutti_store::{Backend, Location, Store};
-use tutti_worker::Worker;
+use tutti_worker::{Device, DiskCache, Worker};
 
 use crate::error::{Error, Result};
-use crate::signals::stop_asked;
 
-/// Inside Kubernetes's default grace period of 30 s, with room for a slow exit.
-const DRAIN_LIMIT: Duration = Duration::from_secs(18);
 /// How long a bucket has to show that it is the coordinator's.
 const BUCKET_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -88,13 +82,47 @@ fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
 }
 
 /// Where a worker keeps what it would rather not fetch again, or hold in memory.
-pub fn cache_folder(settings: &Settings) -> Option<PathBuf> {
+fn cache_folder(settings: &Settings) -> Option<PathBuf> {
     settings.cache.clone().or_else(|| user_folder("XDG_CACHE_HOME", ".cache"))
 }
 
 /// The system's temporary folder comes last, because it is often in memory.
 pub fn scratch_folder(settings: &Settings) -> PathBuf {
     cache_folder(settings).unwrap_or_else(std::env::temp_dir)
+}
+
+/// A command's own worker, which reads the store as the command does.
+pub fn embedded_worker(
+    settings: &Settings,
+    connection: Connection,
+    store: Store,
+    devices: Vec<Device>,
+) -> Worker {
+    Worker {
+        connection,
+        cached: store.clone(),
+        store,
+        scratch: scratch_folder(settings),
+        instance_credentials: settings.instance_credentials,
+        devices,
+        embedded: true,
+        checkpoint_every: Duration::from_secs(settings.checkpoint_seconds.into()),
+    }
+}
+
+/// The worker of `tutti worker`, which keeps copies of what it reads.
+pub fn standing_worker(
+    settings: &Settings,
+    connection: Connection,
+    store: Store,
+    devices: Vec<Device>,
+) -> Worker {
+    let limit = u64::from(settings.cache_gigabytes) * 1_000_000_000;
+    let cached = match cache_folder(settings) {
+        Some(folder) => Store::new(DiskCache { distant: store.clone(), folder, limit }),
+        None => store.clone(),
+    };
+    Worker { cached, embedded: false, ..embedded_worker(settings, connection, store, devices) }
 }
 
 /// The coordinator that the settings name, if they name one.
@@ -128,43 +156,5 @@ async fn same_bucket(settings: &Settings, bucket: &Location, mark: &[u8]) -> Res
     match found.map_err(|_| Error::failure(format!("{bucket} does not answer")))?? {
         Some(found) if found == mark => Ok(backend),
         _ => Err(Error::failure(format!("{bucket} is another bucket here than on the coordinator"))),
-    }
-}
-
-/// A worker that runs beside the rest of the process.
-pub struct Working {
-    drain: watch::Sender<bool>,
-    task: JoinHandle<Result<(), Status>>,
-}
-
-impl Working {
-    pub fn start(worker: Worker) -> Self {
-        let (drain, draining) = watch::channel(false);
-        Self { drain, task: tokio::spawn(worker.run(draining)) }
-    }
-
-    /// Waits for it to end by itself, which only a refusal or a crash makes it do.
-    pub async fn failed(&mut self) -> Error {
-        match (&mut self.task).await {
-            Ok(ended) => ended.map_or_else(Error::from, |()| Error::failure("the worker stopped")),
-            Err(crash) => Error::failure(crash),
-        }
-    }
-
-    /// Has it checkpoint and hand back its leases. A second request to stop cuts that short.
-    pub async fn drain(mut self) {
-        self.drain.send_replace(true);
-        if !self.task.is_finished() {
-            tokio::select! {
-                _ = timeout(DRAIN_LIMIT, &mut self.task) => {}
-                () = stop_asked() => {}
-            }
-        }
-    }
-}
-
-impl Drop for Working {
-    fn drop(&mut self) {
-        self.task.abort();
     }
 }

@@ -9,8 +9,7 @@ use tracing::{info, warn};
 use tutti_coordinator::{Coordinator, Replayed, Role};
 use tutti_core::settings::Settings;
 use tutti_proto::{Connection, check_address, v1};
-use tutti_store::Store;
-use tutti_worker::{Device, DiskCache, Worker};
+use tutti_worker::Device;
 
 use super::batch::Batch;
 use crate::admin::Admin;
@@ -19,7 +18,8 @@ use crate::error::{Error, Result};
 use crate::link::greet;
 use crate::print;
 use crate::signals::stop_asked;
-use crate::wiring::{self, Home, Working};
+use crate::wiring::{self, Home};
+use crate::working::Working;
 
 pub async fn coordinator(settings: &Settings, serve: &Serve) -> Result<()> {
     let batch = Batch::of(serve)?;
@@ -134,25 +134,7 @@ async fn work(settings: &Settings) -> Result<Infallible> {
     // The coordinator has every worker's figures.
     admin.ready(|| "# EOF\n".into()).await;
     let store = wiring::joined_store(settings, &connection, &greeting).await;
-    let cached = match wiring::cache_folder(settings) {
-        Some(folder) => {
-            let limit = u64::from(settings.cache_gigabytes) * 1_000_000_000;
-            Store::new(DiskCache { distant: store.clone(), folder, limit })
-        }
-        None => store.clone(),
-    };
-    let checkpoint_every = Duration::from_secs(settings.checkpoint_seconds.into());
-    let scratch = wiring::scratch_folder(settings);
-    let mut working = Working::start(Worker {
-        connection: connection.clone(),
-        store,
-        cached,
-        scratch,
-        devices,
-        instance_credentials: settings.instance_credentials,
-        embedded: false,
-        checkpoint_every,
-    });
+    let mut working = Working::start(wiring::standing_worker(settings, connection.clone(), store, devices));
     let deserted = async {
         while let Some(patience) = patience(settings) {
             tokio::time::sleep(patience / 10).await;
