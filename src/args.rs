@@ -243,7 +243,7 @@ impl Rtq {
     }
 }
 
-fn networks() -> RangedI64ValueParser<u32> {
+pub fn networks() -> RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS))
 }
 
@@ -479,6 +479,7 @@ impl Cli {
             }
             Command::Queue { seed, .. } => flags.extend(seed.map(|seed| ("seed", seed.to_string()))),
             Command::Learn(learn) => take!(learn => seed),
+            Command::Bench(bench) => take!(bench => batch, members),
             Command::Coordinator(serve) => take!(serve => listen, advertise, certificate, key),
             _ => {}
         }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tutti_coordinator::job::MAX_MEMBERS;
 use tutti_core::settings::{PrecisionChoice, Settings};
 use tutti_nets::{Engine, KernelTime};
 use tutti_worker::Bench;
 
+use crate::args::networks;
 use crate::error::{Error, Result};
 use crate::print::{self, count, rough_time, table};
 
@@ -20,10 +20,10 @@ const PAPER: f64 = 21.0 * 200.0 * 13_357.0;
 pub struct Arguments {
     /// Clips in a training step [default: 150]
     #[arg(long, value_name = "N")]
-    batch: Option<NonZeroU32>,
+    pub batch: Option<NonZeroU32>,
     /// Networks that each clip goes through in inference [default: 21]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_MEMBERS)))]
-    members: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = networks())]
+    pub members: Option<u32>,
     /// How long to measure each rate for
     #[arg(long, value_name = "N", default_value_t = 3)]
     seconds: u16,
@@ -48,10 +48,7 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
         PrecisionChoice::Auto => engine.fastest_precision(),
         PrecisionChoice::Fixed(precision) => precision,
     };
-    let (batch, members) = (
-        arguments.batch.unwrap_or(settings.batch),
-        arguments.members.and_then(NonZeroU32::new).unwrap_or(settings.members),
-    );
+    let Settings { batch, members, .. } = *settings;
     let bench = Bench { precision, batch, members, time: Duration::from_secs(arguments.seconds.into()) };
     let (training, inference) = (bench.training(&engine)?, bench.inference(&engine)?);
     let kernels = arguments.kernels.then(|| engine.time_kernels(precision, batch.get() as usize));

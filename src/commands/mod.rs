@@ -11,6 +11,7 @@ mod ensemble;
 mod estimates;
 pub mod export;
 mod forest;
+mod gc;
 pub mod label;
 mod labels;
 pub mod learn;
@@ -137,7 +138,7 @@ async fn perform(session: &mut Session, command: Command) -> Result<()> {
         Command::Ensemble(command) => ensemble::perform(session, command).await,
         Command::Job(command) => work::job(session, command).await,
         Command::Status { job } => status::status(session, job).await,
-        Command::Gc => status::gc(session).await,
+        Command::Gc => gc::gc(session).await,
         Command::Coordinator(_)
         | Command::Worker
         | Command::Doctor
