@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::session::Need;
 use crate::wiring::Home;
 
-/// How long the first call to a joined coordinator is: most often, its address is simply wrong.
+/// How long a command tries to reach the coordinator that it is to join. Most often, the address is simply wrong.
 const FIRST_PATIENCE: Duration = Duration::from_secs(5);
 pub const RETRY: Duration = Duration::from_millis(500);
 pub const REPLAY_AGAIN: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ pub struct Link {
     pub hosted: Option<Coordinator>,
 }
 
-/// Greets the coordinator that `join` names, waiting up to `patience` for it to come up.
+/// Greets a coordinator, waiting up to `patience` for it to come up.
 pub async fn greet(
     connection: &Connection,
     patience: Duration,

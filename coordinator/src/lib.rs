@@ -12,7 +12,7 @@ pub mod journal;
 pub mod ledger;
 mod lesson;
 mod metrics;
-pub mod plan;
+mod plan;
 mod resolve;
 pub mod scheduler;
 mod server;

@@ -72,9 +72,7 @@ pub struct Replayed {
 impl Replayed {
     /// Reads the journal.
     pub async fn read(backend: &Backend) -> Result<Self, Error> {
-        // Each `RandomState` is keyed afresh from the operating system's generator.
-        let (journal, ledger) =
-            Journal::replay(backend, RandomState::new().hash_one(std::process::id())).await?;
+        let (journal, ledger) = Journal::replay(backend, random()).await?;
         Ok(Self { backend: backend.clone(), journal, ledger })
     }
 
@@ -275,7 +273,7 @@ async fn listen(role: &Role, fingerprint: String) -> Result<(TcpListener, Claim)
 /// The journal rests on create-only writes, which some S3 look-alikes take and ignore.
 async fn require_conditional_writes(backend: &Backend) -> Result<(), Error> {
     for _ in 0..2 {
-        let mark = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
+        let mark = format!("{:016x}", random());
         match backend.keys().put_opts(&Backend::MARK.into(), mark.into(), PutMode::Create.into()).await {
             Ok(_) => {}
             Err(object_store::Error::AlreadyExists { .. }) => return Ok(()),
@@ -283,4 +281,9 @@ async fn require_conditional_writes(backend: &Backend) -> Result<(), Error> {
         }
     }
     Err(Error::Unconditional)
+}
+
+/// Each `RandomState` has keys of its own, which start from the operating system's generator.
+fn random() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }

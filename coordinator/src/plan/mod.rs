@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 use tutti_core::{Digest, MemberSpec, Precision, Task, TaskKey};
 
 pub use self::run::{Counted, RunOutcome};
-pub use self::study::{ArmOutcome, Retrained};
+pub use self::study::ArmOutcome;
 use crate::job::{Extraction, JobSpec, Work};
 
 /// The unit of work is one member's inference on one clip. Training on a clip takes about this many.

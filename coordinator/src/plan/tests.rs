@@ -1,4 +1,4 @@
-//! A study's plan, which has every kind of task.
+//! A study's plan, which has each kind of task that networks need.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;

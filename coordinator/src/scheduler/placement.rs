@@ -16,7 +16,7 @@ use crate::job::JobId;
 use crate::ledger::WorkerId;
 
 /// The time between rounds.
-pub(super) const ROUND: Duration = Duration::from_millis(500);
+const ROUND: Duration = Duration::from_millis(500);
 /// Jobs that take turns on a worker keep it for this long.
 pub(super) const TURN: Duration = Duration::from_secs(60);
 /// How long a worker and a task wait for each other, when a hand-over drags on.
