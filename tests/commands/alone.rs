@@ -241,10 +241,7 @@ fn bad_input_is_named_before_any_training() {
         ("predict songs new --out s3://bucket", &["s3://bucket", "needs a file"]),
     ];
     for (line, words) in cases {
-        let mut process = lab.start(line);
-        let (code, log) = (process.wait(), process.stderr());
-        let error = log.split_once("error: ").map_or("", |(_, error)| error);
-        assert!(code == Some(2) && words.iter().all(|word| error.contains(word)), "{line}: {code:?}\n{log}");
+        lab.assert_refused(line, words);
     }
     assert_eq!(lab.json("status")["jobs"].as_array().unwrap().len(), 1);
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::Value;
 
-use crate::support::{Lab, Process, eventually};
+use crate::support::{Lab, Process, eventually, rows};
 
 #[test]
 fn doctor_finds_nothing_to_mend_on_a_cpu() {
@@ -68,9 +68,7 @@ fn gpu_worker_checks_its_kernels_first_and_infers_on_two_lanes() {
     predicting.succeed();
     // The first eight clips are the same audio.
     let probabilities = |file: &str| -> Vec<f64> {
-        let mut table = csv::Reader::from_path(lab.path(file)).unwrap();
-        let column = table.headers().unwrap().iter().position(|name| name == "probability").unwrap();
-        table.records().take(8).map(|row| row.unwrap()[column].parse().unwrap()).collect()
+        rows(&lab.read(file)).iter().take(8).map(|row| row["probability"].parse().unwrap()).collect()
     };
     let (cpu, gpu) = (probabilities("cpu.csv"), probabilities("gpu.csv"));
     assert!(

@@ -131,10 +131,7 @@ fn a_mistake_in_a_study_is_named_before_any_training() {
     ];
     for (right, wrong, words) in cases {
         lab.write("s.toml", good.replacen(right, wrong, 1));
-        let mut process = lab.start("study s.toml");
-        let (code, log) = (process.wait(), process.stderr());
-        let error = log.split_once("error: ").map_or("", |(_, error)| error);
-        assert!(code == Some(2) && words.iter().all(|word| error.contains(word)), "{wrong}: {code:?}\n{log}");
+        lab.assert_refused("study s.toml", words);
     }
     assert_eq!(lab.json("status")["jobs"], serde_json::json!([]));
 }

@@ -69,6 +69,15 @@ impl Lab {
         process.stderr()
     }
 
+    /// Runs a command that must be refused with an error that has all of `words`.
+    pub fn assert_refused(&self, line: &str, words: &[&str]) {
+        let mut process = self.start(line);
+        let (code, log) = (process.wait(), process.stderr());
+        let error = log.split_once("error: ").map_or("", |(_, error)| error);
+        let says_so = words.iter().all(|word| error.contains(word));
+        assert!(code == Some(2) && says_so, "`{line}` was to say {words:?}, and gave {code:?}\n{log}");
+    }
+
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }

@@ -12,6 +12,7 @@ import os
 import signal
 import struct
 import subprocess
+import sys
 import threading
 import time
 import unittest
@@ -343,6 +344,7 @@ class Pages(unittest.TestCase):
         self.assertEqual(page.locator("img").count(), 0)
         self.photograph(page, "report")
 
+    @unittest.skipUnless(sys.platform == "linux", "it stands in for xdg-open")
     def test_neither_a_visitor_without_the_token_nor_another_site_gets_in(self) -> None:
         Path("bin").mkdir()
         Path("bin/xdg-open").write_text('#!/bin/sh\necho "$@" >opening && /bin/mv opening opened\n')

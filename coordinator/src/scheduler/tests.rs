@@ -269,14 +269,20 @@ fn a_new_job_takes_the_only_worker_unless_its_priority_is_lower() {
     }
 }
 
-#[test]
-fn a_member_that_would_end_late_gets_the_fastest_worker() {
+/// A fast worker whose member is nearly done, and a slow one whose member has just begun.
+fn unequal() -> (Bench, [(WorkerInfo, Lease); 2]) {
     let (mut bench, fast, slow) = (Bench::new(true), worker("fast"), worker("slow"));
     bench.submit("songs", 2, 0);
     let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
     bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
     bench.beat(&slow, &behind, STEPS / 10, 2.0);
     bench.wait(Duration::from_secs(3), &[&fast, &slow]);
+    (bench, [(fast, ahead), (slow, behind)])
+}
+
+#[test]
+fn a_member_that_would_end_late_gets_the_fastest_worker() {
+    let (mut bench, [(fast, ahead), (slow, behind)]) = unequal();
     assert_eq!([bench.verdict(&fast, &ahead), bench.verdict(&slow, &behind)], [Verdict::Yield; 2]);
     bench.report(&fast, &ahead, Outcome::Released);
     assert_eq!(bench.acquire(&fast), None, "it waits for the one that is behind");
@@ -289,12 +295,7 @@ fn a_member_that_would_end_late_gets_the_fastest_worker() {
 
 #[test]
 fn a_worker_does_not_wait_long_for_a_member_whose_holder_hangs() {
-    let (mut bench, fast, slow) = (Bench::new(true), worker("fast"), worker("slow"));
-    bench.submit("songs", 2, 0);
-    let (ahead, behind) = (bench.acquire(&fast).unwrap(), bench.acquire(&slow).unwrap());
-    bench.beat(&fast, &ahead, STEPS * 9 / 10, 10.0);
-    bench.beat(&slow, &behind, STEPS / 10, 2.0);
-    bench.wait(Duration::from_secs(3), &[&fast, &slow]);
+    let (mut bench, [(fast, ahead), (slow, _)]) = unequal();
     bench.report(&fast, &ahead, Outcome::Released);
     assert_eq!(bench.acquire(&fast), None);
     bench.wait(RESERVATION, &[&fast, &slow]);

@@ -119,12 +119,17 @@ fn gc_deletes_what_a_killed_process_left_half_written() {
     assert_eq!(drafts.map(|draft| draft.exists()), [false, true]);
 }
 
+/// Adds the dataset `train` to an empty store, and gives the key of its one shard.
+fn training_shard(cluster: &Cluster) -> String {
+    cluster.json("dataset add train train");
+    let storage = &cluster.storage;
+    storage.keys(OBJECTS).into_iter().max_by_key(|key| storage.read(key).unwrap().len()).unwrap()
+}
+
 #[test]
 fn a_failed_job_keeps_its_evidence_and_resumes_once_mended() {
     let cluster = Cluster::on(Storage::folder());
-    cluster.json("dataset add train train");
-    let (storage, keys) = (&cluster.storage, cluster.storage.keys(OBJECTS));
-    let shard = keys.iter().max_by_key(|key| storage.read(key).unwrap().len()).unwrap();
+    let (storage, shard) = (&cluster.storage, &training_shard(&cluster));
     let job = cluster.detach(LONG.replace("500000", "1").as_str());
     storage.flip(shard);
     let unlucky = cluster.worker();
@@ -155,9 +160,7 @@ fn a_failed_job_keeps_its_evidence_and_resumes_once_mended() {
 #[test]
 fn a_worker_reads_a_shard_from_the_store_once_if_its_cache_has_room() {
     let cluster = Cluster::on(Storage::folder());
-    cluster.json("dataset add train train");
-    let (storage, keys) = (&cluster.storage, cluster.storage.keys(OBJECTS));
-    let shard = keys.iter().max_by_key(|key| storage.read(key).unwrap().len()).unwrap();
+    let (storage, shard) = (&cluster.storage, &training_shard(&cluster));
     let train = |seed: u32, cache_gigabytes: &str| {
         let mut command = cluster.worker_command(3600);
         command.env("TUTTI_CACHE_GIGABYTES", cache_gigabytes);
