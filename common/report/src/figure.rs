@@ -1,11 +1,17 @@
 //! A chart as a file of its own, which a browser, a slide or a paper can take as it is.
 
 use askama::Template;
+use tutti_core::Strategy;
 
 use crate::axis::Axis;
 
+/// The most that a figure needs is a curve for each strategy.
+const STYLES: usize = Strategy::ALL.len();
 /// Told apart by most eyes (Okabe and Ito), and by their marks in grey.
-const COLOURS: [&str; 3] = ["#0072b2", "#d55e00", "#009e73"];
+const COLOURS: [&str; STYLES] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
+/// A circle, a square, a diamond and a triangle, as paths that start from their centres.
+const SHAPES: [&str; STYLES] =
+    ["m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0z", "m-3.5-3.5h7v7h-7z", "m0-5l5 5-5 5-5-5z", "m0-5l5 8h-10z"];
 /// The plot's place in the picture, in pixels. The key is to its right.
 const LEFT: f64 = 64.0;
 const TOP: f64 = 72.0;
@@ -31,7 +37,7 @@ pub(crate) struct Figure {
 
 pub(crate) struct Series {
     pub name: String,
-    /// An index into the colours, which also decides the shape of its marks.
+    /// An index into the colours and the shapes.
     pub style: usize,
     pub stroke: Stroke,
     pub marks: Marks,
@@ -68,13 +74,12 @@ impl From<[f64; 2]> for Point {
 
 impl Series {
     fn colour(&self) -> &'static str {
-        COLOURS[self.style % COLOURS.len()]
+        COLOURS[self.style]
     }
 
-    /// A circle, a square or a diamond around a place in the picture, as the attributes of a path.
+    /// Its shape around a place in the picture, as a path.
     fn mark(&self, [x, y]: [f64; 2]) -> String {
-        let shapes = ["m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0z", "m-3.5-3.5h7v7h-7z", "m0-5l5 5-5 5-5-5z"];
-        format!("M{x} {y}{}", shapes[self.style % shapes.len()])
+        format!("M{x} {y}{}", SHAPES[self.style])
     }
 
     fn fill(&self) -> &'static str {

@@ -1,6 +1,6 @@
 //! A study's tables and figures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tutti_core::Strategy;
 use tutti_methods::study::{Finding, Findings, Measured, Retrained, Retraining, Role, Sweep};
@@ -47,4 +47,16 @@ fn a_name_stays_text() {
         assert!(svg.contains("&#60;b&#62;&#38;") && !svg.contains("<b>"), "{svg}");
     }
     assert!(String::from_utf8(study_tables(&study)[0].csv()).unwrap().contains("\n<b>&,'@SUM(A1),other,"));
+}
+
+#[test]
+fn each_strategy_has_a_colour_of_its_own() {
+    let mut findings = findings(&["a"]);
+    let curve = |strategy| [0, 1].map(|labels| Retrained { strategy, labels, accuracies: vec![1.0] });
+    findings.ensembles[0].retraining[0].points = Strategy::ALL.map(curve).concat();
+    let figures =
+        BTreeMap::from_iter(study_figures(&Study { findings: &findings, published: &BTreeMap::new() }));
+    let series = figures["a.retraining.a.svg"].split("<g stroke=\"").skip(1);
+    let colours = BTreeSet::from_iter(series.filter_map(|series| series.split('"').next()));
+    assert_eq!(colours.len(), Strategy::ALL.len(), "{colours:?}");
 }
