@@ -8,6 +8,7 @@ mod plot;
 mod recordings;
 mod study;
 mod tables;
+mod words;
 
 pub use learning::{simulation_curves, simulation_figures};
 pub use page::{Report, STYLE, html, learning_curves};

@@ -6,7 +6,7 @@ use askama::Template;
 use tutti_methods::{Calibration, CalibrationPoint, DatasetEstimate, Estimates, Estimator};
 
 use crate::axis::Axis;
-use crate::page::{count, letter, percent};
+use crate::words::{count, letter, percent};
 
 #[derive(Template)]
 #[template(path = "plot.html")]
