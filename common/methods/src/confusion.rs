@@ -29,8 +29,8 @@ impl Confusion {
         self.0.iter().filter(|((label, choice), _)| label == choice).map(|(_, votes)| votes).sum()
     }
 
-    /// A class that no label names is taken to
-    /// be recognised as often as the others are, and mistaken for any of them alike.
+    /// A class that no label names is taken to be recognised as often as the others are, and mistaken for any of
+    /// them alike.
     fn rates(&self, classes: usize) -> Rates {
         let mut totals = vec![0; classes];
         self.0.iter().for_each(|(&(label, _), votes)| totals[usize::from(label)] += votes);

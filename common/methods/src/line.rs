@@ -75,15 +75,5 @@ fn well_spread(points: &[[f64; 2]]) -> bool {
     qualities.len() >= SETS_FOR_FREE_LINE
 }
 
-/// For each point, how far it lies from the line that `fit` gives for all the others, if it gives one.
 #[cfg(test)]
-pub(crate) fn leave_one_out(points: &[[f64; 2]], fit: impl Fn(&[[f64; 2]]) -> Option<Line>) -> Vec<f64> {
-    let error = |(index, &[quality, accuracy]): (usize, &[f64; 2])| {
-        let others = [&points[..index], &points[index + 1..]].concat();
-        Some((fit(&others)?.at(quality) - accuracy).abs())
-    };
-    points.iter().enumerate().filter_map(error).collect()
-}
-
-#[cfg(test)]
-pub(crate) mod tests;
+mod tests;

@@ -6,7 +6,7 @@ use crate::Error;
 use crate::confidences::Confidences;
 use crate::confusion::Confusion;
 use crate::embeddings::Embeddings;
-use crate::vote::Ballot;
+use crate::vote::{Ballot, bin_count};
 
 /// All that the estimators need of one ensemble on one dataset, gathered clip by clip in bounded memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,8 +76,7 @@ impl Tally {
     pub fn new(members: usize, classes: usize) -> Self {
         assert!(members > 0 && classes > 0, "an ensemble has members and classes");
         let none = Agreement {
-            // The leading class has at least an even share of the votes.
-            bins: vec![0; members - members.div_ceil(classes) + 1],
+            bins: vec![0; bin_count(members, classes)],
             predicted: vec![0; classes],
             chosen: vec![0; classes],
             pairs: 0,

@@ -96,6 +96,11 @@ impl Ballots {
     }
 }
 
+/// How many bins there can be: the leading class has at least an even share of the votes.
+pub(crate) fn bin_count(members: usize, classes: usize) -> usize {
+    members - members.div_ceil(classes) + 1
+}
+
 /// The index of the largest value, and of equals the first, as in NumPy and PyTorch.
 pub(crate) fn first_largest<T: PartialOrd>(values: impl Iterator<Item = T>) -> usize {
     let best = values.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });

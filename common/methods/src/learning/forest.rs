@@ -9,9 +9,7 @@ use super::{Features, Labelled};
 
 /// The trees in a forest.
 pub const TREES: usize = 100;
-/// The most splits on a path through a tree.
-pub const DEPTH: u32 = 8;
-/// The most classes. A tree of that depth has 256 leaves, so it could not tell many more apart.
+/// The most classes. A tree has at most 256 leaves, so it could not tell many more apart.
 pub const MAX_CLASSES: usize = 100;
 /// Rows that go through the trees together: few enough to stay in a core's cache from one tree to the next.
 const ROWS_AT_ONCE: usize = 32;

@@ -11,7 +11,7 @@ mod split;
 mod tree;
 
 pub use self::features::{Features, summarise};
-pub use self::forest::{DEPTH, Forest, MAX_CLASSES, TREES};
+pub use self::forest::{Forest, MAX_CLASSES, TREES};
 pub use self::learner::{Learner, Turn};
 pub use self::simulation::{Asked, Curve, Problem, Setup, Simulation, Start, TooFew, Trial, simulate};
 

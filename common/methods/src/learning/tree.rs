@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tutti_core::Draws;
 
-use super::{DEPTH, Features, Labelled};
+use super::{Features, Labelled};
+
+/// The most splits on a path through a tree.
+const DEPTH: u32 = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tree {

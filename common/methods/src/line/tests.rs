@@ -1,24 +1,7 @@
 //! The calibration rule, and the paper's results from its authors' own points.
 
 use super::*;
-
-const PAPER: [&str; 2] = [
-    include_str!("../../tests/fixtures/paper_jamendo.csv"),
-    include_str!("../../tests/fixtures/paper_fmac1.csv"),
-];
-
-/// For each training set, the twelve points as `[mcq, accuracy]` and as `[rtq, rtq_accuracy]`. The first
-/// point of Jamendo's, and the second of FMA-C-1's, is that training set's own test set.
-pub(crate) fn paper() -> [[Vec<[f64; 2]>; 2]; 2] {
-    PAPER.map(|file| {
-        let rows =
-            csv::Reader::from_reader(file.as_bytes()).into_deserialize::<(String, f64, f64, f64, f64)>();
-        let rows =
-            rows.map(Result::unwrap).map(|(_, accuracy, mcq, of_rtq, rtq)| ([mcq, accuracy], [rtq, of_rtq]));
-        let (mcq, rtq) = rows.unzip();
-        [mcq, rtq]
-    })
-}
+use crate::fixtures::{paper, scipy};
 
 fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let values = Vec::from_iter(values);
@@ -34,36 +17,18 @@ fn errors_on_the_rest(line: Line, points: &[[f64; 2]], chosen: &[[f64; 2]]) -> V
     points.iter().filter(|point| !chosen.contains(point)).map(|&[x, y]| (line.at(x) - y).abs()).collect()
 }
 
+/// For each point, how far it lies from the line that `fit` gives for all the others, if it gives one.
+fn leave_one_out(points: &[[f64; 2]], fit: impl Fn(&[[f64; 2]]) -> Option<Line>) -> Vec<f64> {
+    let error = |(index, &[quality, accuracy]): (usize, &[f64; 2])| {
+        let others = [&points[..index], &points[index + 1..]].concat();
+        Some((fit(&others)?.at(quality) - accuracy).abs())
+    };
+    points.iter().enumerate().filter_map(error).collect()
+}
+
 #[test]
 fn leave_one_out_errors_are_the_papers() {
     assert_eq!(paper().map(|[mcq, _]| in_points(leave_one_out(&mcq, Line::fit))), ["1.849", "1.273"]);
-    // The paper frees RTQ's line though it slopes down, which the rule would not.
-    assert_eq!(
-        paper().map(|[_, rtq]| in_points(leave_one_out(&rtq, Line::least_squares))),
-        ["7.022", "4.518"]
-    );
-}
-
-#[test]
-fn one_set_errors_are_the_papers() {
-    let errors = [0, 1].map(|own| {
-        let [mcq, rtq] = &paper()[own];
-        // With one set, the paper takes RTQ as it is.
-        [(Line::fit(&[mcq[own]]).unwrap(), mcq), (Line::fit_rtq(&[rtq[own]]), rtq)]
-            .map(|(line, points)| in_points(errors_on_the_rest(line, points, &[points[own]])))
-    });
-    assert_eq!(errors, [["2.510", "12.602"], ["1.426", "21.708"]]);
-}
-
-#[test]
-fn correlations_are_the_papers() {
-    // The two regressions' slopes multiply to r².
-    let correlation = |points: Vec<[f64; 2]>| {
-        let swapped: Vec<_> = points.iter().map(|&[x, y]| [y, x]).collect();
-        let [a, b] = [points, swapped].map(|points| Line::least_squares(&points).unwrap().slope);
-        format!("{:.3}", (a * b).sqrt().copysign(a))
-    };
-    assert_eq!(paper().map(|both| both.map(correlation)), [["0.957", "-0.265"], ["0.976", "-0.498"]]);
 }
 
 #[test]
@@ -99,7 +64,7 @@ fn line_is_free_only_on_five_spread_sets_that_rise() {
 #[test]
 fn lines_are_scikit_learns() {
     let [[mcq, _], _] = paper();
-    let expected: [[f64; 2]; 2] = crate::fixtures::scipy("lines");
+    let expected: [[f64; 2]; 2] = scipy("lines");
     for (line, [slope, intercept]) in
         [Line::through([0.0; 2], &mcq), Line::fit(&mcq)].into_iter().zip(expected)
     {

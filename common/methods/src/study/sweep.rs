@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::vote::first_largest;
+use crate::vote::{bin_count, first_largest};
 
 /// How the first member, the first two, and so on, agree and score on a dataset's labelled clips.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +19,7 @@ impl Sweep {
     pub fn add(&mut self, probabilities: &[f32], classes: usize, label: u16) {
         if self.clips == 0 {
             let members = probabilities.len() / classes;
-            // The leading class has at least an even share of the votes.
-            self.bins = (1..=members).map(|size| vec![0; size - size.div_ceil(classes) + 1]).collect();
+            self.bins = (1..=members).map(|size| vec![0; bin_count(size, classes)]).collect();
             self.right = vec![0; members];
         }
         self.clips += 1;

@@ -4,12 +4,7 @@ use tutti_core::Draws;
 
 use super::*;
 use crate::Vote;
-
-/// Each file, and the row of its training set's own test set.
-const PAPER: [(&str, usize); 2] = [
-    (include_str!("../../tests/fixtures/paper_jamendo.csv"), 0),
-    (include_str!("../../tests/fixtures/paper_fmac1.csv"), 1),
-];
+use crate::fixtures::paper;
 
 fn roles(count: usize, own: usize) -> Vec<Role> {
     (0..count).map(|at| if at == own { Role::Own } else { Role::Other }).collect()
@@ -17,15 +12,10 @@ fn roles(count: usize, own: usize) -> Vec<Role> {
 
 #[test]
 fn the_authors_points_give_the_papers_errors_and_correlations() {
-    let figures = PAPER.map(|(file, own)| {
-        let rows =
-            csv::Reader::from_reader(file.as_bytes()).into_deserialize::<(String, f64, f64, f64, f64)>();
-        let (mcq, rtq): (Vec<_>, Vec<_>) = rows
-            .map(Result::unwrap)
-            .map(|(_, accuracy, mcq, of_rtq, rtq)| ([mcq, accuracy], [rtq, of_rtq]))
-            .unzip();
+    let figures = [0, 1].map(|own| {
+        let [mcq, rtq] = &paper()[own];
         [(Method::Mcq, mcq), (Method::Rtq, rtq)].map(|(method, points)| {
-            let fit = Fit::new(method, &roles(12, own), &points);
+            let fit = Fit::new(method, &roles(12, own), points);
             let [many, one] = [fit.leave_one_out, fit.one_set].map(|error| 100.0 * error.unwrap());
             format!("{many:.3} {one:.3} {:.3}", fit.correlation.unwrap())
         })
