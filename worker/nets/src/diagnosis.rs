@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-pub const GPU_BUILD: &str = "cargo build --release --features cuda";
+const GPU_BUILD: &str = "cargo build --release --features cuda";
 
 /// Something that GPUs need.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use tutti_store::Member;
 
 use crate::Error;
 use crate::layers::{FEATURES, LAYERS};
-use crate::parameters::{check_member, read, upload};
+use crate::parameters::{check_member, flat, read, upload};
 use crate::trunk::plain::filter_major;
 
 /// A member as the `state_dict` of the PyTorch module in docs/model.md. The metadata key `classes` holds
@@ -21,7 +21,7 @@ pub fn to_safetensors(member: &Member, classes: &[String]) -> Result<Vec<u8>, Er
     for layer in &LAYERS {
         let name = |part| format!("blocks.{}.{part}", layer.index);
         let [kernel, bias, gamma, beta] = layer.split(&member.weights.trunk);
-        let kernel = filter_major(layer, upload(kernel.to_vec(), [kernel.len()], &device));
+        let kernel = filter_major(layer, flat(kernel, &device));
         tensors.push((name("conv.weight"), kernel.dims().to_vec(), read(kernel)?));
         let (mean, variance) = member.statistics[layer.statistics()].split_at(layer.filters);
         let vectors = [

@@ -70,6 +70,11 @@ impl Layer {
         self.columns * self.filters
     }
 
+    /// Positions in the convolution's output for so many clips.
+    pub const fn positions(&self, clips: usize) -> usize {
+        clips * self.rows * self.columns
+    }
+
     /// How many rows above and below its own a row of output depends on.
     pub const fn reach(&self) -> usize {
         if self.index == 0 { 0 } else { self.kernel[0] / 2 }
@@ -100,9 +105,14 @@ impl Layer {
         [0..self.kernel_len(), vector(0), vector(1), vector(2)]
     }
 
+    /// Where they lie among the trunk's.
+    pub fn parts_in_trunk(&self) -> [Range<usize>; 4] {
+        self.parts().map(|part| self.first_parameter + part.start..self.first_parameter + part.end)
+    }
+
     /// Its kernel, bias, gamma and beta, out of the trunk's parameters.
     pub fn split<'a>(&self, trunk: &'a [f32]) -> [&'a [f32]; 4] {
-        self.parts().map(|part| &trunk[self.parameters()][part])
+        self.parts_in_trunk().map(|part| &trunk[part])
     }
 
     /// Where its means, then its variances, lie in the flat tensor of statistics.

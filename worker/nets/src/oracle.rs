@@ -7,7 +7,7 @@ use burn::tensor::module::batch_norm_train;
 use burn::tensor::{Device, FloatDType, Tensor};
 use tutti_core::{Draws, FRAMES, FREQUENCIES, SPECTROGRAM_LEN};
 
-use crate::layers::{EPSILON, FEATURES, LAYERS, Layer, TRUNK_LEN};
+use crate::layers::{EPSILON, FEATURES, LAYERS, Layer};
 use crate::parameters::{self, read, upload};
 use crate::trunk::plain;
 
@@ -98,7 +98,7 @@ impl Sample {
         let mut note = |what, tolerance, error| {
             comparisons.push(Comparison { layer: layer.index + 1, what, error, tolerance })
         };
-        let weights = upload(self.trunk.clone(), [TRUNK_LEN], &Device::flex());
+        let weights = flat(&self.trunk);
         let [kernel, bias, gamma, beta] = plain::split(layer, &weights).map(tracked);
         let activations = |layer: &Layer| self.channels_first(&trace.activations[layer.index], layer, [1, 1]);
         let of_output =
@@ -175,7 +175,7 @@ fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
 }
 
 fn flat(values: &[f32]) -> Tensor<1> {
-    upload(values.to_vec(), [values.len()], &Device::flex())
+    parameters::flat(values, &Device::flex())
 }
 
 /// The distance between two tensors, as a share of the second's length. NaN if either cannot be read.

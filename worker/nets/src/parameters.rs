@@ -67,8 +67,7 @@ pub struct Tensors {
 
 impl Tensors {
     pub fn new(parameters: &Parameters, device: &Device) -> Self {
-        let flat = |values: &[f32]| upload(values.to_vec(), [values.len()], device);
-        Self { trunk: flat(&parameters.trunk), head: flat(&parameters.head) }
+        Self { trunk: flat(&parameters.trunk, device), head: flat(&parameters.head, device) }
     }
 
     pub fn read(&self) -> Result<Parameters, Error> {
@@ -84,6 +83,10 @@ impl Tensors {
 
 pub fn upload<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+pub fn flat(values: &[f32], device: &Device) -> Tensor<1> {
+    upload(values.to_vec(), [values.len()], device)
 }
 
 pub fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, Error> {

@@ -7,7 +7,7 @@ use tutti_core::{EMBEDDING_LEN, FRAMES, FREQUENCIES, Precision};
 use tutti_store::Member;
 
 use crate::layers::{FEATURES, LAST};
-use crate::parameters::{self, read, upload};
+use crate::parameters::{self, flat, read, upload};
 use crate::trunk::InferenceTrunks;
 use crate::{Engine, Error, feed, head};
 
@@ -38,9 +38,7 @@ impl Predictor {
     pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Result<Self, Error> {
         let classes = parameters::classes(&members.first().ok_or(Error::Empty("members"))?.weights);
         members.iter().try_for_each(|member| parameters::check_member(member, classes))?;
-        let head = |Member { weights, .. }: &Member| {
-            upload(weights.head.clone(), [weights.head.len()], &Device::flex())
-        };
+        let head = |member: &Member| flat(&member.weights.head, &Device::flex());
         let (trunks, clips_at_once) = InferenceTrunks::new(engine, members, precision)?;
         Ok(Self {
             device: engine.device.clone(),

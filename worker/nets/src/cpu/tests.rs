@@ -27,7 +27,7 @@ fn check_blocks(set: InstructionSet, precision: Precision, spectrograms: &[f32])
     let (features, statistics) = training.forward(spectrograms, &sample.trunk);
     let gradients = training.start_backward(&sample.of_features);
     let mut trace = Trace { features, statistics, gradients, ..Trace::default() };
-    let positions = |layer: &Layer| sample.clips() * layer.rows * layer.columns;
+    let positions = |layer: &Layer| layer.positions(sample.clips());
     for layer in LAYERS.iter().rev() {
         let (kernels, gradient) = (&*training.kernels, training.gradient(layer));
         let shape = [positions(layer), layer.filters, layer.filters];

@@ -116,7 +116,7 @@ impl Training {
             moments
         });
         let moments: Vec<_> = moments.collect();
-        let count = (self.clips * layer.rows * layer.columns) as f64;
+        let count = layer.positions(self.clips) as f64;
         let mean = |n: usize| moments.iter().map(|chunk| chunk[n]).sum::<f64>() / count;
         // Unlike `max`, `abs` keeps a NaN. Only rounding can take a variance below zero.
         let variances = (0..layer.filters).map(|c| (mean(layer.filters + c) - mean(c) * mean(c)).abs());
@@ -138,8 +138,7 @@ impl Training {
     pub(super) fn backward_layer(&mut self, layer: &Layer, spectrograms: &[f32], gradients: &mut [f32]) {
         let (kernels, norm) = (&*self.kernels, &self.norms[layer.index]);
         let block = Block { kernels, layer, weights: &self.weights[layer.index] };
-        let feedback =
-            norm.backward(&mut gradients[for_norm(layer)], self.clips * layer.rows * layer.columns);
+        let feedback = norm.backward(&mut gradients[for_norm(layer)], layer.positions(self.clips));
         let [before, own, after] = around(&mut self.stored, &self.bounds, layer);
         let source = source(layer, spectrograms, before, &self.norms);
         let stride = gradient_stride(layer);
@@ -193,15 +192,14 @@ fn gradient_stride(layer: &Layer) -> usize {
 
 /// Where a layer's gamma and beta lie among the trunk's parameters.
 fn for_norm(layer: &Layer) -> Range<usize> {
-    let ([_, _, gamma, beta], start) = (layer.parts(), layer.parameters().start);
-    start + gamma.start..start + beta.end
+    let [.., gamma, beta] = layer.parts_in_trunk();
+    gamma.start..beta.end
 }
 
 /// Rows in a chunk: whole strips. More chunks keep more threads busy, but each costs a copy of the kernel's
 /// gradient, which in the last layers is large against the positions that share it.
 fn chunk_rows(layer: &Layer, clips: usize) -> usize {
-    let rows = clips * layer.rows;
-    let positions = rows * layer.columns;
+    let (rows, positions) = (clips * layer.rows, layer.positions(clips));
     let chunks = (positions / 2048).clamp((positions / 320).clamp(1, 16), 128);
     rows.div_ceil(chunks).next_multiple_of(strip_rows(layer))
 }

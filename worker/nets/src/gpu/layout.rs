@@ -11,11 +11,11 @@ use super::tiling::Tiling;
 use crate::layers::Layer;
 
 pub fn activations(tiling: Tiling, layer: &Layer, clips: usize, slot: usize) -> Access {
-    elements(tiling, Buffer::Activations(slot), 0..positions(layer, clips) * layer.filters)
+    elements(tiling, Buffer::Activations(slot), 0..layer.positions(clips) * layer.filters)
 }
 
 pub fn of_output(tiling: Tiling, layer: &Layer, clips: usize) -> Access {
-    let len = positions(layer, clips) * layer.filters / (layer.pool[0] * layer.pool[1]);
+    let len = layer.positions(clips) * layer.filters / (layer.pool[0] * layer.pool[1]);
     elements(tiling, Buffer::OfOutput(layer.index % 2), 0..len)
 }
 
@@ -28,22 +28,12 @@ pub fn elements(tiling: Tiling, buffer: Buffer, values: Range<usize>) -> Access 
     read(buffer, values, tiling.element.size())
 }
 
-pub fn positions(layer: &Layer, clips: usize) -> usize {
-    clips * layer.rows * layer.columns
-}
-
-/// Where a layer's kernel, biases, gammas and betas lie among the trunk's parameters.
-pub fn parts(layer: &Layer) -> [Range<usize>; 4] {
-    let start = layer.parameters().start;
-    layer.parts().map(|part| start + part.start..start + part.end)
-}
-
 pub fn spectrograms(clips: usize) -> Access {
     floats(Buffer::Spectrograms, 0..clips * SPECTROGRAM_LEN)
 }
 
 pub fn affine(layer: &Layer) -> Access {
-    let [.., gammas, betas] = parts(layer);
+    let [.., gammas, betas] = layer.parts_in_trunk();
     floats(Buffer::Parameters, gammas.start..betas.end)
 }
 

@@ -7,8 +7,7 @@ use cubecl::prelude::*;
 use super::kernels::{backward, ends, first, forward, sums};
 use super::launch::{Buffer, Kernel, Launch};
 use super::layout::{
-    activations, affine, elements, floats, kernel_sums, norm, norm_sums, of_output, packed, parts, positions,
-    spectrograms,
+    activations, affine, elements, floats, kernel_sums, norm, norm_sums, of_output, packed, spectrograms,
 };
 use super::packing::{self, Direction};
 use super::shape::{Duty, Shape};
@@ -135,7 +134,7 @@ impl Planner {
     fn convolve(&self, layer: &Layer, clips: usize, slot: fn(&Layer) -> usize) -> Launch {
         let (name, blocks) = (format!("layer {}: forward", layer.index + 1), layer.filters / BLOCK);
         let own = activations(self.tiling, layer, clips, slot(layer)).written();
-        let [kernel, biases, ..] = parts(layer);
+        let [kernel, biases, ..] = layer.parts_in_trunk();
         let Some((before, shape)) = layer.previous().zip(Shape::of(layer, self.tiling)) else {
             let (t, Shares { positions, span, ranges }) = self.first_layer(clips);
             let parameters = floats(Buffer::Parameters, kernel.start..biases.end).times(ranges);
@@ -202,7 +201,7 @@ impl Planner {
             kernel: kernel!(self, Tiling::SUMS.units, sums::batch_norm::BatchNorm, B, B, B, B, (), (), ()),
             cubes: [layer.filters / BLOCK, 1],
             accesses: vec![norm_sums(layer, ranges), affine(layer), norm(layer).written(), statistics],
-            scalars: vec![ranges, layer.filters / Tiling::SUMS.vector, positions(layer, clips)],
+            scalars: vec![ranges, layer.filters / Tiling::SUMS.vector, layer.positions(clips)],
         }
     }
 
@@ -338,8 +337,8 @@ impl Planner {
     ) -> Launch {
         let ((normed, norm_ranges), (convolved, kernel_ranges)) =
             (before.unwrap_or((&LAYERS[0], 1)), after.unwrap_or((LAST, 1)));
-        let start = before.map_or(0, |(layer, _)| parts(layer)[2].start);
-        let end = after.map_or(TRUNK_LEN, |(layer, _)| parts(layer)[1].end);
+        let start = before.map_or(0, |(layer, _)| layer.parts_in_trunk()[2].start);
+        let end = after.map_or(TRUNK_LEN, |(layer, _)| layer.parts_in_trunk()[1].end);
         let (channels, vector) = (before.map_or(0, |(layer, _)| layer.filters), Tiling::SUMS.vector);
         let kernel_len = end - start - 2 * channels;
         Launch {
@@ -356,7 +355,7 @@ impl Planner {
             scalars: vec![
                 norm_ranges,
                 channels / vector,
-                positions(normed, clips),
+                normed.positions(clips),
                 kernel_ranges,
                 kernel_len / vector,
             ],
@@ -372,7 +371,7 @@ impl Planner {
 
 /// At most `wanted` ranges of whole rows and whole tiles, as even as they can be.
 fn shares(layer: &Layer, clips: usize, tiling: Tiling, wanted: usize) -> Shares {
-    let positions = positions(layer, clips);
+    let positions = layer.positions(clips);
     let (tiles, in_a_row) = (positions.div_ceil(tiling.positions), layer.columns.div_ceil(tiling.positions));
     let span = tiles.div_ceil(wanted.max(1)).next_multiple_of(in_a_row);
     Shares { positions, span, ranges: tiles.div_ceil(span) }

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use tutti_audio::LogMel;
-use tutti_core::DeviceChoice;
 
+use super::{fastest, vulkan};
 use crate::{Engine, Vggish};
 
 fn narrow() -> PathBuf {
@@ -14,7 +14,7 @@ fn narrow() -> PathBuf {
 }
 
 /// The largest error of the log-mel values, and that of the embeddings as a share of the largest of them.
-fn errors(folder: PathBuf, device: DeviceChoice) -> [f32; 2] {
+fn errors(folder: PathBuf, engine: &Engine) -> [f32; 2] {
     let expected: HashMap<String, Vec<f32>> =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
     let sample = |n: i64| (4 * (n * n / 23 % 4096 - 2048) + (n * n * n + 7 * n) % 2003 - 1001) as i16;
@@ -22,7 +22,7 @@ fn errors(folder: PathBuf, device: DeviceChoice) -> [f32; 2] {
     assert_eq!(frames.len(), 198 * LogMel::BANDS);
     frames.truncate(2 * Vggish::FRAMES * LogMel::BANDS);
     let weights = Vggish::read_weights(&folder.join("weights.pth")).unwrap();
-    let embeddings = Vggish::new(&Engine::open(device).unwrap(), weights).unwrap().embed(&frames).unwrap();
+    let embeddings = Vggish::new(engine, weights).unwrap().embed(&frames).unwrap();
 
     let error = |found: Vec<f32>, expected: &[f32]| {
         assert_eq!(found.len(), expected.len());
@@ -37,10 +37,9 @@ fn errors(folder: PathBuf, device: DeviceChoice) -> [f32; 2] {
 
 #[test]
 fn narrow_network_matches_torchvggish() {
-    let on_vulkan = cfg!(feature = "vulkan") && std::env::var_os("TUTTI_TEST_VULKAN").is_some();
-    for device in [DeviceChoice::Cpu].into_iter().chain(on_vulkan.then_some(DeviceChoice::Vulkan)) {
-        let errors = errors(narrow(), device);
-        assert!(errors.iter().all(|&error| error < 1e-4), "{device:?}: {errors:?}");
+    for engine in [fastest()].into_iter().chain(vulkan()) {
+        let errors = errors(narrow(), &engine);
+        assert!(errors.iter().all(|&error| error < 1e-4), "{engine}: {errors:?}");
     }
 }
 
@@ -51,7 +50,7 @@ fn whole_network_matches_torchvggish() {
             .write_all(b"skipped the whole VGGish: TUTTI_TEST_VGGISH is unset\n")
             .unwrap();
     };
-    let errors = errors(folder.into(), DeviceChoice::Cpu);
+    let errors = errors(folder.into(), &fastest());
     println!("{errors:?}");
     assert!(errors.iter().all(|&error| error < 1e-4));
 }

@@ -13,7 +13,7 @@ use tutti_store::Member;
 
 use self::extension::{Packed, Tape, TrunkOps};
 use crate::engine::Implementation;
-use crate::parameters::upload;
+use crate::parameters::flat;
 use crate::{Engine, Error, cpu};
 
 /// Clips whose spectrograms and features are in memory at once, in inference on a CPU.
@@ -68,8 +68,9 @@ impl InferenceTrunks {
     /// The trunks, and the most clips that they take at once.
     pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Result<(Self, usize), Error> {
         let plain = || {
-            let flat = |values: &Vec<f32>| upload(values.clone(), [values.len()], &engine.device);
-            let load = |member: &Member| [&member.weights.trunk, &member.statistics].map(flat);
+            let load = |member: &Member| {
+                [&member.weights.trunk, &member.statistics].map(|values| flat(values, &engine.device))
+            };
             Self::Plain(members.iter().map(load).collect(), precision)
         };
         Ok(match &engine.implementation {
