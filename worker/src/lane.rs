@@ -5,28 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep};
-use tonic::{Code, Response, Status};
+use tokio::time::sleep;
+use tonic::{Response, Status};
 use tracing::{Instrument, debug, info, info_span, warn};
-use tutti_core::{Digest, Precision, Task, telemetry, traces};
+use tutti_core::{Precision, Task, traces};
 use tutti_nets::{Engine, NUMERICS_VERSION};
 use tutti_proto::v1::leases_client::LeasesClient;
-use tutti_proto::v1::outcome::Kind;
 use tutti_proto::{Transport, explain, is_transient, parse, required, v1};
-use tutti_store::Format;
 
 use crate::gauge::Gauge;
-use crate::tasks::{self, Failure, Kept, SharedClips};
+use crate::held::Held;
+use crate::tasks::{self, Kept, SharedClips};
 use crate::{Device, Worker};
 
 /// Short, so that a restarted coordinator hears from every lease well within its term.
 const RETRY: Duration = Duration::from_millis(500);
-/// How long finished work is held for a store that is away, before the lease goes to another worker.
-const STORE_PATIENCE: Duration = Duration::from_secs(60);
-const STORE_RETRY: Duration = Duration::from_secs(2);
 /// How long a draining lane has to save its work. What is left of a drain's time is for handing back the lease.
 const SAVE_LIMIT: Duration = Duration::from_secs(15);
-const ERROR_CHARS: usize = 2000;
 
 /// One of a device's workers.
 pub(crate) struct Lane {
@@ -38,18 +33,8 @@ pub(crate) struct Lane {
     /// Whether its last lease was for inference, and it has not been idle since.
     inferring: watch::Sender<bool>,
     /// Told when the device itself fails an attempt.
-    device_failed: Arc<Notify>,
-    info: v1::Worker,
-}
-
-/// A lease that a lane holds.
-pub(crate) struct Held<'a> {
-    pub lane: &'a Lane,
-    pub id: tutti_core::LeaseId,
-    pub checkpoint: Option<Digest>,
-    pub gauge: Arc<Gauge>,
-    /// Notified whenever the coordinator answers a heartbeat.
-    answered: Notify,
+    pub device_failed: Arc<Notify>,
+    pub info: v1::Worker,
 }
 
 impl Lane {
@@ -126,13 +111,11 @@ impl Lane {
     ) -> Result<(), Status> {
         let task = Task::try_from(required(lease.task, "task")?)?;
         let step = lease.checkpoint.as_ref().map_or(0, |saved| saved.step);
-        let held = Held {
-            lane: self,
-            id: required(lease.id, "id")?.try_into()?,
-            checkpoint: lease.checkpoint.map(|saved| parse(&saved.digest)).transpose()?,
-            gauge: Arc::default(),
-            answered: Notify::new(),
-        };
+        let held = Held::new(
+            self,
+            required(lease.id, "id")?.try_into()?,
+            lease.checkpoint.map(|saved| parse(&saved.digest)).transpose()?,
+        );
         self.gauge.send_replace(held.gauge.clone());
         self.inferring
             .send_replace(matches!(task, Task::Infer { .. } | Task::Shift { .. } | Task::Extract { .. }));
@@ -178,7 +161,7 @@ impl Lane {
     }
 
     /// Makes a call, for as long as it takes the coordinator to come back.
-    async fn call<T, F>(&self, call: impl Fn(LeasesClient<Transport>) -> F) -> Result<T, Status>
+    pub async fn call<T, F>(&self, call: impl Fn(LeasesClient<Transport>) -> F) -> Result<T, Status>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
@@ -208,94 +191,4 @@ impl Lane {
 /// Ends when `drain` turns true, or its sender goes.
 pub(crate) async fn drained(drain: &mut watch::Receiver<bool>) {
     let _either_way = drain.wait_for(|drain| *drain).await;
-}
-
-impl Held<'_> {
-    /// Stores `value` and reports it as `kind`, again if it was collected in between.
-    pub async fn deliver<T: Format>(
-        &self,
-        value: &T,
-        kind: impl Fn(String) -> Kind,
-    ) -> Result<Digest, Failure> {
-        let (deadline, mut failures) = (Instant::now() + STORE_PATIENCE, 0_u32);
-        loop {
-            let digest = match self.lane.worker.store.put(value).await {
-                Err(error) if Instant::now() < deadline => {
-                    failures += 1;
-                    if failures.is_power_of_two() {
-                        warn!(%error, "cannot store a {}; trying again", T::KIND);
-                    }
-                    sleep(STORE_RETRY).await;
-                    // While the coordinator is away, no other worker could be given the lease.
-                    self.answered.notified().await;
-                    continue;
-                }
-                stored => stored?,
-            };
-            match self.report(kind(digest.to_string())).await {
-                Err(status) if status.code() == Code::NotFound && Instant::now() < deadline => {
-                    sleep(STORE_RETRY).await
-                }
-                reported => return Ok(reported.map(|()| digest)?),
-            }
-        }
-    }
-
-    pub async fn report(&self, kind: Kind) -> Result<(), Status> {
-        let outcome = v1::Outcome {
-            worker: Some(self.lane.info.clone()),
-            lease: Some(self.id.into()),
-            kind: Some(kind),
-        };
-        let outcome = &outcome;
-        self.lane.call(|mut leases| async move { leases.report(outcome.clone()).await }).await.map(drop)
-    }
-
-    async fn give_up(&self, failure: Failure) -> Result<(), Status> {
-        let error: String = failure.to_string().chars().take(ERROR_CHARS).collect();
-        if !self.lane.info.embedded {
-            warn!(error, "the attempt failed");
-        }
-        if matches!(failure, Failure::Network(_) | Failure::Crashed(_))
-            && failure.fault() == v1::Fault::Attempt
-        {
-            self.lane.device_failed.notify_one();
-        }
-        self.report(Kind::Failed(v1::Failure {
-            fault: failure.fault().into(),
-            error,
-            log: telemetry::tail(),
-        }))
-        .await
-    }
-
-    /// Renews the lease until it is over. Computing happens on other threads, so load does not delay this.
-    async fn beat(&self) -> Result<(), Status> {
-        let mut yielding = false;
-        loop {
-            let beat = move |mut leases: LeasesClient<Transport>| async move {
-                let reading = self.gauge.read();
-                let beat = v1::Beat {
-                    worker: Some(self.lane.info.clone()),
-                    lease: Some(self.id.into()),
-                    steps_done: reading.steps_done,
-                    steps_per_second: reading.steps_per_second(),
-                    pulse: reading.pulse,
-                    yielding,
-                    losses: reading.losses,
-                };
-                leases.heartbeat(beat).await
-            };
-            let verdict = self.lane.call(beat).await?.verdict();
-            self.answered.notify_waiters();
-            match verdict {
-                v1::Verdict::Continue => {}
-                v1::Verdict::Yield => {
-                    yielding = true;
-                    self.gauge.ask_to_yield();
-                }
-                v1::Verdict::Stop => return Ok(()),
-            }
-        }
-    }
 }

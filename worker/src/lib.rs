@@ -7,7 +7,9 @@ mod bench;
 mod cache;
 mod crowding;
 mod device;
+mod drive;
 mod gauge;
+mod held;
 mod lane;
 mod tasks;
 
@@ -50,7 +52,7 @@ impl Worker {
     pub async fn run(self, drain: watch::Receiver<bool>) -> Result<(), Status> {
         let (worker, clips) = (Arc::new(self), Arc::default());
         let devices =
-            worker.devices.iter().map(|device| device::drive(&worker, device, &clips, drain.clone()));
+            worker.devices.iter().map(|device| drive::drive(&worker, device, &clips, drain.clone()));
         futures::future::try_join_all(devices).await.map(drop)
     }
 }

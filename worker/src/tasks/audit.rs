@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use tutti_proto::v1::outcome::Kind;
 use tutti_store::Audited;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, draw: u32) -> Result<(), Failure> {
     let Voted { training, dataset, .. } = voted;
@@ -25,8 +24,5 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, draw: u32) -> Resul
     }
     let classes = tutti_dataset::audit_classes(dataset, draw, training)?;
     let answers: Vec<_> = draw.clips.iter().map(|clip| heard[clip].as_slice()).zip(classes).collect();
-    lease
-        .deliver(&Audited(draw.design.measure(&answers, training.classes.len())), Kind::Finished)
-        .await
-        .map(drop)
+    lease.finish(&Audited(draw.design.measure(&answers, training.classes.len()))).await
 }

@@ -2,11 +2,10 @@
 
 use tutti_core::Digest;
 use tutti_methods::learning::{Features, Forest, TREES};
-use tutti_proto::v1::outcome::Kind;
 use tutti_store::Predictions;
 
 use super::{Failure, compute};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, forest: Digest, features: Digest) -> Result<(), Failure> {
     let store = &lease.lane.worker.store;
@@ -19,5 +18,5 @@ pub(super) async fn run(lease: &Held<'_>, forest: Digest, features: Digest) -> R
         let embeddings = features.values().into();
         Ok(Predictions { members: TREES, classes: forest.classes(), probabilities, embeddings })
     });
-    lease.deliver(&predictions.await?, Kind::Finished).await.map(drop)
+    lease.finish(&predictions.await?).await
 }

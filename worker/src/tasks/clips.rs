@@ -14,7 +14,7 @@ use tutti_store::{Shard, Span, TrainingSet};
 
 use super::Failure;
 use super::samples::Samples;
-use crate::lane::Held;
+use crate::held::Held;
 
 /// A training set's samples. They take a quarter of the room of its spectrograms, which are cheap to redo.
 pub(super) struct Clips {

@@ -9,9 +9,8 @@ use tutti_core::{Digest, EMBEDDING_LEN, Extractor};
 use tutti_methods::learning::{Features, summarise};
 use tutti_nets::Vggish;
 
-use super::infer::{self, finish};
-use super::{Failure, Kept, compute};
-use crate::lane::Held;
+use super::{Failure, Kept, compute, infer};
+use crate::held::Held;
 
 /// Clips between two looks at whether to yield.
 const SPECTRA_AT_ONCE: usize = 256;
@@ -43,7 +42,7 @@ pub(super) async fn run(
         }
         Extractor::Table => return Err(Failure::Inconsistent("a table's features are not computed")),
     };
-    finish(lease, features).await
+    lease.finish_or_release(features).await
 }
 
 /// The rows for a part's clips, `at_once` at a time, unless it is asked to yield first.

@@ -7,13 +7,12 @@ use futures::{StreamExt, TryStreamExt};
 use tutti_audio::Spectrogram;
 use tutti_core::{Digest, Precision};
 use tutti_nets::{Predicted, Predictor};
-use tutti_proto::v1::{self, outcome::Kind};
-use tutti_store::{Format, Member, Part, Predictions, Shard, Span};
+use tutti_store::{Member, Part, Predictions, Shard, Span};
 
 use super::clips::cut;
 use super::{Failure, compute};
 use crate::gauge::Gauge;
-use crate::lane::Held;
+use crate::held::Held;
 
 /// Members that are ready to run. A job's many parts all need the same ones.
 pub(super) struct Loaded {
@@ -75,14 +74,6 @@ pub(super) fn predict(
         gauge.advance(count as u64, began.elapsed());
     }
     Ok(true)
-}
-
-/// Delivers the result, or hands the lease back if there is none.
-pub(super) async fn finish(lease: &Held<'_>, result: Option<impl Format>) -> Result<(), Failure> {
-    match result {
-        Some(result) => lease.deliver(&result, Kind::Finished).await.map(drop),
-        None => Ok(lease.report(Kind::Released(v1::Empty {})).await?),
-    }
 }
 
 pub(super) async fn load(

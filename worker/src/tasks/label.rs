@@ -2,12 +2,11 @@
 
 use tutti_core::Labels;
 use tutti_methods::Vote;
-use tutti_proto::v1::outcome::Kind;
 use tutti_store::Votes;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> Result<(), Failure> {
     let Voted { training, dataset, .. } = voted;
@@ -40,5 +39,5 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> 
     if set.examples.is_empty() {
         return Err(Failure::Inconsistent("there is no clip to label"));
     }
-    lease.deliver(&set, Kind::Finished).await.map(drop)
+    lease.finish(&set).await
 }

@@ -28,7 +28,7 @@ use tutti_proto::v1;
 
 pub(crate) use self::clips::SharedClips;
 use self::voted::Voted;
-use crate::lane::Held;
+use crate::held::Held;
 
 /// What a lane keeps from one lease in case the next can use it.
 #[derive(Default)]
@@ -61,7 +61,8 @@ async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), F
         Task::Train { training, member, from } => train::run(lease, *training, *member, *from, kept).await,
         Task::Infer { members, part, precision } => {
             kept.member = None;
-            infer::finish(lease, infer::over(lease, members, *part, *precision, &mut kept.ensemble).await?)
+            lease
+                .finish_or_release(infer::over(lease, members, *part, *precision, &mut kept.ensemble).await?)
                 .await
         }
         Task::Extract { extractor, part } => {

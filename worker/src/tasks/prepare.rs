@@ -2,11 +2,10 @@
 
 use tutti_core::Digest;
 use tutti_dataset::{Progress, pack_batch};
-use tutti_proto::v1::outcome::Kind;
 
 use super::Failure;
 use crate::Worker;
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, batch: Digest) -> Result<(), Failure> {
     let (Worker { store, scratch, instance_credentials, .. }, gauge) = (&*lease.lane.worker, &lease.gauge);
@@ -16,5 +15,5 @@ pub(super) async fn run(lease: &Held<'_>, batch: Digest) -> Result<(), Failure> 
         Err(tutti_dataset::Error::Store(error)) => return Err(error.into()),
         packed => packed.map_err(Failure::Source)?,
     };
-    lease.deliver(&packed, Kind::Finished).await.map(drop)
+    lease.finish(&packed).await
 }

@@ -6,7 +6,7 @@ use tutti_nets::Examples;
 use tutti_store::Score;
 
 use super::{Failure, Kept, compute, infer};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(
     lease: &Held<'_>,
@@ -31,5 +31,5 @@ pub(super) async fn run(
         })?;
         Ok(whole.then_some(Score { right: right as u64, clips: clips.count() as u64 }))
     });
-    infer::finish(lease, score.await?).await
+    lease.finish_or_release(score.await?).await
 }

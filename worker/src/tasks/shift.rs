@@ -6,7 +6,7 @@ use tutti_methods::Tally;
 use tutti_nets::Examples;
 
 use super::{Failure, Kept, compute, infer};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(
     lease: &Held<'_>,
@@ -40,5 +40,5 @@ pub(super) async fn run(
         })?;
         Ok(whole.then_some(tally))
     });
-    infer::finish(lease, tally.await?).await
+    lease.finish_or_release(tally.await?).await
 }

@@ -1,11 +1,10 @@
 //! Counting the votes on a dataset for every size of ensemble.
 
 use tutti_methods::study::Sweep;
-use tutti_proto::v1::outcome::Kind;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failure> {
     let truth = voted.truth()?;
@@ -16,5 +15,5 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failu
         }
     };
     voted.each_clip(lease, add).await?;
-    lease.deliver(&sweep, Kind::Finished).await.map(drop)
+    lease.finish(&sweep).await
 }

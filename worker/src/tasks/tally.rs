@@ -1,11 +1,10 @@
 //! Counting the members' votes on a dataset.
 
 use tutti_methods::Tally;
-use tutti_proto::v1::outcome::Kind;
 
 use super::Failure;
 use super::voted::{Heard, Voted};
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failure> {
     let (classes, truth, mut tally) = (voted.training.classes.len(), voted.truth()?, None);
@@ -17,5 +16,5 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failu
     let left_out = voted.each_clip(lease, add).await?;
     let mut tally = tally.ok_or(Failure::Inconsistent("every clip was trained on"))?;
     (0..left_out).for_each(|_| tally.leave_out());
-    lease.deliver(&tally, Kind::Finished).await.map(drop)
+    lease.finish(&tally).await
 }

@@ -9,7 +9,7 @@ use tutti_proto::v1::{self, outcome::Kind};
 use tutti_store::{Checkpoint, Error, Member, Saved};
 
 use super::{Failure, Kept, compute};
-use crate::lane::Held;
+use crate::held::Held;
 
 /// A member whose slice ended, still on its device, in the state that `checkpoint` holds.
 pub(super) struct Paused {
@@ -73,11 +73,11 @@ pub(super) async fn run(
     }
 
     if trainer.position() == steps {
-        return lease.deliver(&compute(|| trainer.finish()).await?, Kind::Finished).await.map(drop);
+        return lease.finish(&compute(|| trainer.finish()).await?).await;
     }
     let checkpoint = save(lease, unsaved).await?.or(lease.checkpoint);
     kept.member = checkpoint.map(|checkpoint| Paused { checkpoint, trainer });
-    Ok(lease.report(Kind::Released(v1::Empty {})).await?)
+    lease.release().await
 }
 
 async fn save(lease: &Held<'_>, checkpoint: Option<Checkpoint>) -> Result<Option<Digest>, Failure> {

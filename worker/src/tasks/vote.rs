@@ -2,11 +2,10 @@
 
 use futures::TryStreamExt;
 use tutti_core::Digest;
-use tutti_proto::v1::outcome::Kind;
 use tutti_store::{Predictions, Votes};
 
 use super::Failure;
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, parts: &[Digest]) -> Result<(), Failure> {
     let (mut parts, mut votes) = (lease.lane.worker.store.get_each::<Predictions>(parts), Votes::default());
@@ -14,5 +13,5 @@ pub(super) async fn run(lease: &Held<'_>, parts: &[Digest]) -> Result<(), Failur
         part.embedded_clips().for_each(|(clip, embedding)| votes.add(clip, part.classes, embedding));
         lease.gauge.pulse();
     }
-    lease.deliver(&votes, Kind::Finished).await.map(drop)
+    lease.finish(&votes).await
 }

@@ -5,7 +5,7 @@ use tutti_core::Digest;
 use tutti_store::{Dataset, Predictions, TrainingSet};
 
 use super::Failure;
-use crate::lane::Held;
+use crate::held::Held;
 
 pub(super) struct Voted<'a> {
     pub training: TrainingSet,
