@@ -1,21 +1,28 @@
 //! A worker that makes up predictions, so that commands can be timed on more clips than could be inferred.
 //!
-//! `stand-in JOIN_FILE CLASSES` ends at the first task that is not inference, and leaves that to a real worker.
+//! It ends at the first task that is not inference, and leaves that to a real worker.
 
 use std::error::Error;
+use std::path::PathBuf;
 
+use clap::Parser;
 use tutti_core::{Draws, EMBEDDING_LEN, Precision, Task};
 use tutti_proto::v1::outcome::Kind;
 use tutti_proto::{Connection, required, v1};
 use tutti_store::{Part, Predictions};
 
+#[derive(Parser)]
+struct Arguments {
+    /// A file that has the coordinator's join string
+    join_file: PathBuf,
+    /// How many classes the members have
+    classes: usize,
+}
+
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let [_, join, classes] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: stand-in JOIN_FILE CLASSES".into());
-    };
-    let (connection, classes) =
-        (Connection::new(&std::fs::read_to_string(join)?.parse()?)?, classes.parse()?);
+    let Arguments { join_file, classes } = Arguments::parse();
+    let connection = Connection::new(&std::fs::read_to_string(join_file)?.parse()?)?;
     let (mut leases, store, mut draws) = (connection.leases(), connection.relay(), Draws::new(0));
     let worker = v1::Worker {
         id: "stand-in/cpu/0".into(),
