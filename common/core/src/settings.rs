@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::{DeviceChoice, Precision};
 
-/// Everything that can be set. docs/commands.md describes each key.
+/// Everything that can be set. docs/settings.md describes each key.
 ///
 /// It has no `Debug`, because `join` is a secret.
 #[derive(Clone, Deserialize)]
