@@ -11,7 +11,7 @@ use symphonia::core::packet::Packet;
 
 use super::mix::{Mixer, mix_pcm, mix_turns};
 use super::mp3::Mp3;
-use super::{DecodeError, MAX_CHANNELS, PADDED};
+use super::{DecodeError, MAX_CHANNELS, PADDED, UNUSUAL_OPUS};
 
 const OPUS_RATE: u32 = 48_000;
 /// 120 ms.
@@ -161,7 +161,7 @@ impl Opus {
         let decoder = OpusMSDecoder::new(OPUS_RATE as i32, channels.into(), family).ok().filter(usual);
         let decibels = f32::from(field([g0, g1]).cast_signed()) / 256.0;
         Ok(Self {
-            decoder: decoder.ok_or(DecodeError::Unsupported("Opus with an unusual layout of channels"))?,
+            decoder: decoder.ok_or(UNUSUAL_OPUS)?,
             delay: field([d0, d1]),
             gain: 10_f32.powf(decibels / 20.0),
             samples: vec![0.0; LONGEST_OPUS_PACKET * usize::from(channels)],

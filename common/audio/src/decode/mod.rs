@@ -5,6 +5,7 @@ mod edits;
 mod hdf5;
 mod mix;
 mod mp3;
+mod ogg;
 mod source;
 mod track;
 
@@ -24,6 +25,7 @@ const MAX_HOURS: u64 = 48;
 
 /// Programs disagree on which of the four is empty, and on whether the rest are an integer.
 const PADDED: DecodeError = DecodeError::Unsupported("24 bits in four bytes, in no standard way");
+const UNUSUAL_OPUS: DecodeError = DecodeError::Unsupported("Opus with an unusual layout of channels");
 
 /// Why a file gives no audio. The messages hold nothing particular to one file, so that they can be counted.
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +62,7 @@ pub enum DecodeError {
 /// Something wrong with a file that was decoded all the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
-    /// It ends before its header says that it does.
+    /// It ends before its header says that it does, or without the mark that ends an Ogg stream.
     CutShort,
     /// Silence stands in for parts that could not be decoded, so that what follows keeps its time.
     Gaps,
@@ -71,7 +73,7 @@ pub enum Flaw {
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::CutShort => "it ends before its header says, and what is there was kept",
+            Self::CutShort => "it is cut short, and what is there was kept",
             Self::Gaps => "silence stands in for parts that could not be decoded",
             Self::WildSamples => "samples far beyond full scale were clipped, and non-finite ones silenced",
         })
@@ -87,6 +89,8 @@ struct Heard {
     wild: u64,
     /// How many the header promises, where that is more than a guess.
     promised: Option<u64>,
+    /// Whether it lacks the mark that its format ends with.
+    unfinished: bool,
 }
 
 impl Heard {
@@ -193,9 +197,10 @@ impl Decoder {
 
     /// What was wrong with the file, once it has ended.
     pub fn flaws(&self) -> Vec<Flaw> {
-        let &Heard { samples, lost, wild, promised } = self.input.heard();
+        let &Heard { samples, lost, wild, promised, unfinished } = self.input.heard();
         // Encoders disagree by a packet or so on what counts.
-        let cut_short = promised.is_some_and(|promised| promised > samples + u64::from(self.hertz()) / 10);
+        let cut_short =
+            unfinished || promised.is_some_and(|promised| promised > samples + u64::from(self.hertz()) / 10);
         let found = [(cut_short, Flaw::CutShort), (lost > 0, Flaw::Gaps), (wild > 0, Flaw::WildSamples)];
         found.into_iter().filter_map(|(found, flaw)| found.then_some(flaw)).collect()
     }

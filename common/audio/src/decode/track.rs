@@ -20,7 +20,7 @@ use tutti_core::Rate;
 
 use super::codec::{Codec, Decoded};
 use super::source::Source;
-use super::{DecodeError, Heard, MAX_HOURS, edits, is_the_systems};
+use super::{DecodeError, Heard, MAX_HOURS, edits, is_the_systems, ogg};
 
 /// The longest gap that silence may stand in for.
 const MAX_GAP_SECONDS: u64 = 10;
@@ -56,7 +56,7 @@ impl Track {
             .probe(&Hint::new(), stream, Default::default(), Default::default())
             .map_err(|error| match error {
                 Error::Unsupported(why) if why.contains("probe") => DecodeError::NotAudio,
-                other => other.into(),
+                other => ogg::unsupported(path).unwrap_or_else(|| other.into()),
             })?;
         let (info, codec, rate) = first_track(reader.as_ref(), wav.map_or(1, |wav| wav.interleaved))?;
         let (padding, seconds, heard, ahead, expected) = Default::default();
@@ -153,6 +153,8 @@ impl Track {
                 Ok(Some(packet)) if packet.track_id != self.info.id => {}
                 Ok(packet) => return Ok(packet),
                 Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    // Other readers end a whole file in this way too.
+                    self.heard.unfinished = self.reader.format_info().format == FORMAT_ID_OGG;
                     return Ok(None);
                 }
                 // Ogg streams that were joined end to end.

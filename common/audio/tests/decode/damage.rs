@@ -17,6 +17,21 @@ fn truncated_file_keeps_what_is_there_and_says_so() {
 }
 
 #[test]
+fn ogg_that_lacks_its_last_page_keeps_what_is_there_and_says_so() {
+    for name in ["pages.ogg", "pages.opus"] {
+        let bytes = fixture(name);
+        let (whole, flaws) = decode(&bytes).unwrap();
+        assert_eq!((whole.len(), flaws), (8000, vec![]), "{name}");
+        let last_page = bytes.windows(4).rposition(|window| window == b"OggS").unwrap();
+        for end in [last_page - 1, last_page, bytes.len() - 1] {
+            let (samples, flaws) = decode(&bytes[..end]).unwrap();
+            assert_eq!(flaws, [Flaw::CutShort], "{name} to {end}");
+            assert!(samples.len() < 8000 && fidelity(&samples, 300..3500) > 25.0, "{name} to {end}");
+        }
+    }
+}
+
+#[test]
 fn audio_after_a_damaged_frame_keeps_its_time() {
     let mut bytes = fixture("sweep.flac");
     let middle = bytes.len() / 2;

@@ -128,6 +128,17 @@ fn joined_ogg_streams_are_all_read() {
 }
 
 #[test]
+fn ogg_without_a_decoder_is_not_called_damaged() {
+    for (name, codec) in
+        [("discrete.opus", "Opus with an unusual layout of channels"), ("speex.ogg", "Speex")]
+    {
+        let error = decode(&fixture(name)).unwrap_err();
+        assert!(matches!(error, DecodeError::Unsupported(why) if why == codec), "{name}: {error}");
+    }
+    assert!(matches!(decode(&fixture("sweep.opus")[..60]), Err(DecodeError::Damaged(_))));
+}
+
+#[test]
 fn m4a_delay_comes_from_the_gapless_tag_where_there_is_no_edit_list() {
     let boxed = |kind: &[u8], parts: &[&[u8]]| {
         let contents = parts.concat();

@@ -95,10 +95,7 @@ async fn labels_past_the_end_of_a_truncated_file_are_dropped_with_a_note() {
     scene.write("a.lab", "0 10 sing\n10 20 nosing");
     let Prepared { dataset, notes } = scene.prepare("", false, None).await.unwrap();
     assert_eq!(clips(&dataset), ["a.wav@0=sing"]);
-    assert_says(
-        &notes.concat(),
-        "it ends before its header says, and what is there was kept: 1 file (a.wav)",
-    );
+    assert_says(&notes.concat(), "it is cut short, and what is there was kept: 1 file (a.wav)");
     assert_says(&notes.concat(), "These classes have no clips: \"nosing\"");
     scene.write("a.lab", "0 10000 sing\n10000 20000 nosing");
     assert_says(&scene.refusal("").await, "are the times in seconds");
