@@ -6,12 +6,15 @@ mod resample;
 mod shift;
 mod spectrogram;
 mod synth;
+mod wav;
 
 pub use decode::{DecodeError, Decoder, Flaw, hdf5_labels, stated_seconds};
 pub use mel::LogMel;
+pub use resample::FLAT;
 pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
-pub use synth::{Shift, synthesise, wav, wav_at};
+pub use synth::{Shift, synthesise};
+pub use wav::{wav, wav_at};
 
 /// The 16-bit sample that stands for 1.0.
 const FULL_SCALE: f32 = 32_768.0;

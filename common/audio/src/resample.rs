@@ -10,8 +10,8 @@ use rustfft::{Fft, FftPlanner};
 
 use crate::quantise;
 
-/// The response is flat to this share of the lower Nyquist frequency, and nothing from there up is passed.
-const FLAT: f64 = 0.94;
+/// Resampling is flat to this share of the lower Nyquist frequency, and nothing from there up is passed.
+pub const FLAT: f64 = 0.94;
 /// The taper's slope is a Gaussian, which is cut this many deviations out: at 5 parts in a million.
 const DEVIATIONS: f64 = 4.4;
 /// The length of that filter, in samples at the lower rate, to where it is under one part in ten million.

@@ -1,27 +1,22 @@
 //! A dataset as something to train on, or to check an ensemble against.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
-use tutti_store::{Clip, Dataset, Example, Origin, TrainingSet};
+use tutti_store::{Clip, Dataset, Origin, TrainingSet};
 
 use crate::classes::key;
 use crate::labels::source_classes;
-use crate::parts::locate;
 use crate::{Error, Fault, Place, location, with_examples};
 
 /// The labelled clips, from the source and from queues. Equal for the same audio and labels in the same shards.
 pub fn training_set(dataset: &Dataset) -> Result<TrainingSet, Error> {
     check_classes(dataset)?;
-    let labelled = || dataset.clips.iter().filter_map(|clip| Some((clip, clip.label?.class)));
-    let shards = Vec::from_iter(labelled().map(|(clip, _)| locate(dataset, clip).0).collect::<BTreeSet<_>>());
-    let example = |(clip, class)| {
-        let (shard, span) = locate(dataset, clip);
-        Example { clip: dataset.id(clip), shard: shards.partition_point(|&s| s < shard) as u32, span, class }
-    };
-    let mut examples: Vec<_> = labelled().map(example).collect();
-    examples.sort_by_key(|example| example.clip);
-    Ok(TrainingSet { classes: dataset.classes.clone(), rate: dataset.rate, shards, examples })
+    let (shards, examples) = Default::default();
+    let empty = TrainingSet { classes: dataset.classes.clone(), rate: dataset.rate, shards, examples };
+    let labelled =
+        dataset.clips.iter().enumerate().filter_map(|(index, clip)| Some((index, clip.label?.class)));
+    Ok(with_examples(&empty, dataset, labelled))
 }
 
 /// Refuses a dataset with fewer than two classes.

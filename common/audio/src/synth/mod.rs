@@ -3,9 +3,7 @@
 mod band;
 mod voice;
 
-use std::io::Cursor;
-
-use tutti_core::{CLIP_SAMPLES, Draws, Rate, SAMPLE_RATE};
+use tutti_core::{CLIP_SAMPLES, Draws, SAMPLE_RATE};
 
 use crate::quantise;
 
@@ -49,27 +47,6 @@ pub fn synthesise(draws: &Draws, singing: bool, shift: &Shift) -> Vec<i16> {
     // Both classes are equally loud, so that a network has to listen.
     let gain = desk.between(0.07, 0.11) / rms(&mix);
     mix.iter().map(|sample| quantise(sample * gain)).collect()
-}
-
-/// The bytes of a WAV file of mono samples at the model's rate.
-pub fn wav(samples: &[i16]) -> Vec<u8> {
-    wav_at(Rate::default(), samples)
-}
-
-/// [`wav`] for samples at any rate.
-pub fn wav_at(rate: Rate, samples: &[i16]) -> Vec<u8> {
-    let sample_format = hound::SampleFormat::Int;
-    let spec = hound::WavSpec { channels: 1, sample_rate: rate.hertz(), bits_per_sample: 16, sample_format };
-    let mut bytes = Cursor::new(Vec::new());
-    let mut write = || {
-        let mut file = hound::WavWriter::new(&mut bytes, spec)?;
-        let mut data = file.get_i16_writer(samples.len() as u32);
-        samples.iter().for_each(|&sample| data.write_sample(sample));
-        data.flush()?;
-        file.finalize()
-    };
-    write().expect("memory takes any write");
-    bytes.into_inner()
 }
 
 /// What all the parts agree on.

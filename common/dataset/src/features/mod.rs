@@ -21,7 +21,7 @@ use tutti_store::Store;
 use self::column::{Cells, Column};
 pub use self::fault::FeatureFault;
 use crate::classes::{self, key};
-use crate::table::Table;
+use crate::table::{Table, is_row_numbers};
 use crate::text::{count, list, trim};
 use crate::{Error, Fault, Known, Place};
 
@@ -184,8 +184,7 @@ fn features(
     notes: &mut Vec<String>,
 ) -> Result<Features, Error> {
     let rank = |column: &Column| match column.cells {
-        // What pandas calls the row numbers that it adds.
-        _ if column.name.starts_with("__index_level_") => None,
+        _ if is_row_numbers(&column.name) => None,
         Cells::Arrays { .. } => Some(0),
         Cells::Numbers { whole, .. } => Some(1 + u8::from(whole)),
         Cells::Text(_) => None,

@@ -12,6 +12,7 @@ use tutti_methods::Tally;
 
 use self::count::Count;
 use crate::classes::{MAX_CLASSES, key};
+use crate::table::is_row_numbers;
 use crate::{Error, Fault, Place};
 
 /// The columns that are not classes. The last may be absent.
@@ -56,12 +57,10 @@ struct Columns {
 impl Columns {
     /// Reads a header, and starts the count of the rows below it.
     fn of(header: &[String], first: Option<&Roster>) -> Result<(Self, Count), Fault> {
-        // What pandas calls the row numbers that it adds.
-        let is_index = |name: &str| name.starts_with("__index_level_") || name.starts_with("unnamed: ");
         let mut columns = std::collections::HashMap::new();
         for (index, name) in header.iter().enumerate() {
             let key = key(name);
-            if !key.is_empty() && !is_index(&key) && columns.insert(key, index).is_some() {
+            if !key.is_empty() && !is_row_numbers(&key) && columns.insert(key, index).is_some() {
                 return Err(Fault::RepeatedColumn(name.clone()));
             }
         }

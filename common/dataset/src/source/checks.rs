@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tutti_audio::FLAT;
 use tutti_core::Rate;
 
 use super::{Band, Listing, SourceFault, Stretch, WHOLE};
@@ -11,8 +12,6 @@ use crate::text::note;
 use crate::{Error, Fault, Place};
 
 const MAX_MILLION_LINES: usize = 10;
-/// The share of the frequencies below half its rate that the resampler leaves as they were.
-const FLAT: f32 = 0.93;
 const USUAL_RATES: [u32; 10] =
     [16_000, 22_050, 32_000, 44_100, 48_000, 96_000, 192_000, 256_000, 384_000, 512_000];
 
@@ -95,8 +94,10 @@ fn check_bands(Listing { options, entries, notes, .. }: &mut Listing) -> Result<
     let bands = entries.iter().flat_map(|entry| &entry.stretches).filter_map(|s| Some((s.band?, &s.place)));
     let above = Vec::from_iter(bands.filter(|(band, _)| band.high > kept));
     let highest = above.iter().map(|(band, _)| band.high).fold(0.0, f32::max);
-    let enough =
-        USUAL_RATES.into_iter().find(|&rate| rate as f32 / 2.0 * FLAT >= highest).unwrap_or(Rate::MAX);
+    let enough = USUAL_RATES
+        .into_iter()
+        .find(|&rate| f64::from(rate) / 2.0 * FLAT >= highest.into())
+        .unwrap_or(Rate::MAX);
     if let Some(&(Band { low, high }, place)) =
         above.iter().find(|(band, _)| band.low.midpoint(band.high) > kept)
     {

@@ -185,6 +185,11 @@ pub(crate) fn column(name: &str) -> String {
     trim(seconds.unwrap_or(&name)).into()
 }
 
+/// Whether pandas gives this title to the row numbers that it adds.
+pub(crate) fn is_row_numbers(title: &str) -> bool {
+    title.starts_with("__index_level_") || title.to_lowercase().starts_with("unnamed: ")
+}
+
 /// What a cell says, without quotes that followed a space, or the apostrophe that keeps it from being a formula.
 fn cell(cell: &str) -> &str {
     let spaced = cell.starts_with(' ').then(|| trim(cell).strip_prefix('"')?.strip_suffix('"'));
