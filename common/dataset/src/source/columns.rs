@@ -1,14 +1,10 @@
-//! What the columns of a label table mean, and its rows as stretches.
-
-use std::collections::BTreeSet;
-use std::ops::Range;
+//! What the columns of a label table mean.
 
 use tutti_store::Options;
 
-use super::{Band, Listing, SourceFault, Stretch, WHOLE};
-use crate::classes::key;
+use super::{Listing, SourceFault};
 use crate::table::{Table, column};
-use crate::text::{Times, count, list, number};
+use crate::text::list;
 use crate::{Error, Fault};
 
 // The usual titles, in lower case and without spaces or punctuation.
@@ -53,6 +49,11 @@ pub(super) fn has_labels(columns: &[String], options: &Options) -> bool {
     has(columns, options.columns.label.as_deref(), &LABELS)
 }
 
+/// Whether they are those of a table of many files and their labels.
+pub(super) fn labels_files(columns: &[String], options: &Options) -> bool {
+    lists_files(columns, options) && has_labels(columns, options)
+}
+
 pub(super) fn has_times(columns: &[String], options: &Options) -> bool {
     match &options.columns.times {
         Some(titles) => titles.iter().all(|title| has(columns, Some(title), &[])),
@@ -83,19 +84,12 @@ fn usual_times(columns: &[String]) -> Option<[&String; 2]> {
     TIMES.iter().find_map(|&[start, end]| Some([first(columns, &[start])?, first(columns, &[end])?]))
 }
 
-/// A row that has passed the filters. Its class is as it was written.
-pub(super) struct Row<'a> {
-    pub path: &'a str,
-    pub stretch: Stretch,
-    pub group: &'a str,
-    /// Of a table that Tutti wrote: the clip's id, the label's origin, and the ensemble's guess.
-    pub ours: [&'a str; 3],
-}
-
-/// Where each cell of a [`Row`] is, and then that of each filter.
+/// Which of a table's columns hold what.
 pub(super) struct Columns<'t> {
-    table: &'t Table,
-    indices: Vec<Option<usize>>,
+    pub table: &'t Table,
+    /// Of the start, end, file offset, path, label, group, low and high frequency, clip, origin and guess, and then of
+    /// each filter's column.
+    pub indices: Vec<Option<usize>>,
     /// What the user should be told of them.
     pub notes: Vec<String>,
 }
@@ -163,53 +157,6 @@ impl<'t> Columns<'t> {
         Ok(Self { table, indices, notes: notes.into_iter().flatten().collect() })
     }
 
-    /// Gives `take` each row that passes the filters.
-    pub fn each_row(
-        &self,
-        listing: &Listing,
-        mut take: impl FnMut(Row) -> Result<(), Fault>,
-    ) -> Result<Filtered, Error> {
-        let Options { rate, filters, .. } = &listing.options;
-        let mut times = Times::new(*rate, self.table.delimiter == Some(b';'));
-        if self.indices[0].is_some() {
-            self.table.each_row(&self.indices[..3], |_, cells| {
-                cells.iter().for_each(|time| times.see(time));
-                Ok(())
-            })?;
-        }
-        let values =
-            Vec::from_iter(filters.iter().map(|f| Vec::from_iter(f.values.iter().map(|v| comparable(v)))));
-        let (mut filtered, mut met) = (Filtered::default(), BTreeSet::new());
-        let (in_sequence, mut file) = (self.is_sequence_without_offsets(), None);
-        self.table.each_row(&self.indices, |place, cells| {
-            let (&[start, end, offset, path, label, group, low, high, clip, origin, guess], tested) =
-                cells.split_first_chunk().expect("there is an index for each");
-            if in_sequence && *file.get_or_insert_with(|| path.to_owned()) != path {
-                return Err(SourceFault::NoFileOffset.into());
-            }
-            let mut passes = true;
-            for (index, (filter, cell)) in filters.iter().zip(tested).enumerate() {
-                let cell = comparable(cell);
-                let found = values[index].iter().position(|value| *value == cell);
-                met.extend(found.map(|value| (index, value)));
-                passes &= found.is_some() == filter.among;
-            }
-            filtered.rows += 1;
-            if !passes {
-                return Ok(());
-            }
-            filtered.kept += 1;
-            let stretch = Stretch::new(samples(&times, start, end, offset)?, label, place.clone());
-            let stretch = Stretch { band: Band::between(low, high)?, ..stretch };
-            take(Row { path, stretch, group, ours: [clip, origin, guess] })
-        })?;
-        for (index, filter) in filters.iter().enumerate() {
-            let unmet = (0..filter.values.len()).filter(|&value| !met.contains(&(index, value)));
-            filtered.unmet.extend(unmet.map(|value| format!("{}={}", filter.column, filter.values[value])));
-        }
-        Ok(filtered)
-    }
-
     /// The first few paths that the table names.
     pub fn some_paths(&self, most: usize) -> Vec<String> {
         let mut paths = Vec::new();
@@ -221,7 +168,7 @@ impl<'t> Columns<'t> {
         paths
     }
 
-    fn is_sequence_without_offsets(&self) -> bool {
+    pub fn is_sequence_without_offsets(&self) -> bool {
         let columns = &self.table.columns;
         let is =
             |index: Option<usize>, titles| index.is_some_and(|i| first(&columns[i..=i], titles).is_some());
@@ -229,58 +176,4 @@ impl<'t> Columns<'t> {
             && is(self.indices[3], &["beginfile", "beginpath"])
             && self.indices[2].is_none()
     }
-}
-
-/// What the filters did.
-#[derive(Clone, Default)]
-pub(super) struct Filtered {
-    pub rows: usize,
-    pub kept: usize,
-    /// The values that no row has.
-    unmet: Vec<String>,
-}
-
-impl Filtered {
-    /// What they did to two tables.
-    pub fn and(mut self, other: &Self) -> Self {
-        self.unmet.retain(|value| other.unmet.contains(value));
-        Self { rows: self.rows + other.rows, kept: self.kept + other.kept, ..self }
-    }
-
-    pub fn notes(&self) -> impl Iterator<Item = String> {
-        let Self { rows, kept, unmet } = self;
-        let kept = (kept < rows).then(|| format!("--where kept {kept} of {}.", count(*rows, "row")));
-        kept.into_iter().chain((!unmet.is_empty()).then(|| format!("No row has {}.", list(unmet))))
-    }
-}
-
-/// A spreadsheet may save the fold `1` as `1.0`.
-fn comparable(cell: &str) -> String {
-    number(cell).filter(|number| number.abs() < 1e15).map_or_else(|| key(cell), |number| number.to_string())
-}
-
-fn samples(times: &Times, start: &str, end: &str, offset: &str) -> Result<Range<u64>, Fault> {
-    match (start, end, offset) {
-        ("", "", _) => Ok(WHOLE),
-        ("", ..) => Err(Fault::Missing("start")),
-        (_, "", _) => Err(Fault::Missing("end")),
-        (.., "") => times.between(start, end),
-        _ => {
-            let (Range { start, end }, offset) = (times.between(start, end)?, times.sample(offset)?);
-            Ok(offset..offset + (end - start))
-        }
-    }
-}
-
-/// Gives the file `path` the group in a row's `cell`, if there is one.
-pub(super) fn set_group(group: &mut Option<String>, cell: &str, path: &str) -> Result<(), Fault> {
-    let new = key(cell);
-    match group {
-        _ if new.is_empty() => {}
-        Some(other) if *other != new => {
-            return Err(SourceFault::TwoGroups { path: path.into(), group: new, other: other.clone() }.into());
-        }
-        _ => *group = Some(new),
-    }
-    Ok(())
 }

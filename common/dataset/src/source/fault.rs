@@ -54,10 +54,8 @@ pub enum SourceFault {
     #[error("the class {0:?} is renamed twice")]
     RenamedTwice(String),
 
-    #[error(
-        "no header has a column of {role}s; its first line is {first:?}\n  name one with --{role}-column"
-    )]
-    NoHeader { role: &'static str, first: String },
+    #[error("no header has a column of paths; its first line is {0:?}\n  name one with --path-column")]
+    NoPathColumn(String),
     #[error("it has no column of labels; its columns are {}\n  name one with --label-column", list(.0))]
     NoLabelColumn(Vec<String>),
     #[error("there is no column {title:?} for {flag}; the columns are {}", list(.columns))]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use tutti_store::{Dataset, Store};
 
-use super::{Entry, Listing, WHOLE, rows};
+use super::{Entry, Listing, WHOLE, tables};
 use crate::cut::{centred, slack};
 use crate::labels::source_classes;
 use crate::text::count;
@@ -17,7 +17,7 @@ pub(super) fn read(listing: &mut Listing) -> Result<(), Error> {
     listing.notes.append(&mut table.notes);
     listing.options.unlabelled |= !places.has("label");
     listing.options.events = true;
-    rows::read(listing, &places, "", None)?;
+    tables::read(listing, &places, "", None)?;
     for stretch in listing.entries.iter_mut().flat_map(|entry| &mut entry.stretches) {
         if stretch.samples == WHOLE {
             return Err(stretch.place.error(Fault::Missing("start")));

@@ -1,20 +1,17 @@
 //! Which layout a source has.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rayon::prelude::*;
 use tutti_core::Digest;
 use tutti_store::{LabelsFrom, Options, Skipped};
 
 use super::sidecars::{self, Sidecar, Sidecars};
-use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, rows};
-use crate::table::{self, Table};
+use super::sorted::Sorted;
+use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, tables};
+use crate::table::Table;
 use crate::text::note;
-use crate::tree::{Access, Kind, Tree, portable};
+use crate::tree::{Access, Kind, Tree};
 use crate::{Error, FeatureTable, Place};
-
-/// Enough of a file to find its header in.
-const HEAD_BYTES: u64 = 64 << 10;
 
 /// All that a listing goes by: which files there are, and the text of those that hold labels.
 pub(crate) struct Found {
@@ -36,43 +33,6 @@ enum Layout {
     Table(Table, String),
     Hdf5,
     Features,
-}
-
-/// A folder's files by what they are for, in order.
-#[derive(Default)]
-struct Sorted {
-    audio: Vec<String>,
-    hdf5: Vec<String>,
-    /// Audio whose name is not text.
-    misnamed: Vec<String>,
-    /// Those that may hold labels.
-    texts: Vec<String>,
-    others: Vec<String>,
-}
-
-impl Sorted {
-    fn new(files: impl Iterator<Item = Result<PathBuf, Error>>) -> Result<Self, Error> {
-        let mut sorted = Self::default();
-        for file in files {
-            let file = file?;
-            let kind = match Kind::of(&file) {
-                Kind::Cover => continue,
-                Kind::Audio | Kind::Hdf5 if file.to_str().is_none() => &mut sorted.misnamed,
-                Kind::Audio => &mut sorted.audio,
-                Kind::Hdf5 => &mut sorted.hdf5,
-                Kind::Lab | Kind::Text | Kind::Table if file.to_str().is_some() => &mut sorted.texts,
-                _ => &mut sorted.others,
-            };
-            kind.push(portable(&file));
-        }
-        let Self { audio, hdf5, misnamed, texts, others } = &mut sorted;
-        [audio, hdf5, misnamed, texts, others].into_iter().for_each(|paths| paths.par_sort_unstable());
-        Ok(sorted)
-    }
-
-    fn top(tree: &Tree) -> Result<Self, Error> {
-        Self::new(tree.top()?.into_iter().map(|name| Ok(name.into())))
-    }
 }
 
 impl Found {
@@ -135,7 +95,7 @@ impl Found {
         let Self { mut listing, audio, layout, .. } = self;
         let are_classes = matches!(layout, Layout::Folders);
         match (layout, audio) {
-            (Layout::Table(table, base), audio) => rows::read(&mut listing, &table, &base, audio)?,
+            (Layout::Table(table, base), audio) => tables::read(&mut listing, &table, &base, audio)?,
             (Layout::Sidecars(sidecars), audio) => sidecars.read(&mut listing, audio.unwrap_or_default())?,
             (Layout::Folders, audio) => folders::read(&mut listing, audio.unwrap_or_default())?,
             (Layout::Hdf5, files) => hdf5::read(&mut listing, files.unwrap_or_default())?,
@@ -171,7 +131,7 @@ impl Found {
             sidecars = Sidecars::find(home, &mut texts, &audio, options, notes)?;
         }
         if looks_for(LabelsFrom::Table) {
-            tables = label_tables(home, &mut texts, options, notes)?;
+            tables = tables::find(home, &mut texts, options, notes)?;
         }
         let strays = texts.iter().filter(|path| sidecars::must_have_audio(path));
         let strays = Vec::from_iter(strays.filter(|_| looks_for(LabelsFrom::Tracks)).cloned());
@@ -191,7 +151,7 @@ impl Found {
             ([name], None) => {
                 notes.push(format!("Labels come from {name}."));
                 let base = name.rsplit_once('/').filter(|_| home.path == tree.path).unwrap_or_default().0;
-                Ok(Layout::Table(open_table(home.place(name), home.text(name)?, options)?, base.into()))
+                Ok(Layout::Table(tables::open(home.place(name), home.text(name)?, options)?, base.into()))
             }
             ([], Some(sidecars)) => Ok(Layout::Sidecars(sidecars)),
             ([], None) if !has_audio => Err(Place::new(&tree.path).refuse(SourceFault::NoAudio)),
@@ -212,10 +172,9 @@ impl Found {
         let Listing { tree, options, .. } = &self.listing;
         self.lasting = home.facts(&name).is_some();
         let (place, text) = (home.place(&name), home.text(&name)?);
-        let lists_files =
-            Table::find(place.clone(), head(&text), |c| columns::lists_files(c, options))?.is_some();
-        if lists_files || !sidecars::is_sidecar(&name, &text, options)? {
-            return Ok(Layout::Table(open_table(place, text, options)?, String::new()));
+        let lists_files = Table::starts(&text, |c| columns::lists_files(c, options));
+        if lists_files || !sidecars::is_sidecar(&name, &text, options) {
+            return Ok(Layout::Table(tables::open(place, text, options)?, String::new()));
         }
         let audio =
             if options.audio.is_some() { Sorted::new(tree.files()) } else { Sorted::top(tree) }?.audio;
@@ -271,56 +230,4 @@ impl Found {
             None => Ok(()),
         }
     }
-}
-
-pub(super) fn head(text: &str) -> String {
-    text[..text.floor_char_boundary(HEAD_BYTES as usize)].into()
-}
-
-/// The header is the first row with both paths and labels. Failing that, an error can name the other columns.
-fn open_table(place: Place, text: String, options: &Options) -> Result<Table, Error> {
-    checks::check_lines(&place, &text)?;
-    let first = table::first_line(&text);
-    let labelled = |c: &[String]| columns::lists_files(c, options) && columns::has_labels(c, options);
-    let whole = Table::find(place.clone(), head(&text), labelled)?.is_some();
-    let table =
-        Table::find(
-            place.clone(),
-            text,
-            |c| if whole { labelled(c) } else { columns::lists_files(c, options) },
-        )?;
-    table.ok_or_else(|| place.refuse(SourceFault::NoHeader { role: "path", first }))
-}
-
-/// Takes the tables out of `texts`, and gives those that hold the folder's labels: at its top, or else deeper.
-fn label_tables(
-    tree: &Tree,
-    texts: &mut Vec<String>,
-    options: &Options,
-    notes: &mut Vec<String>,
-) -> Result<Vec<String>, Error> {
-    let names: Vec<_> = texts.extract_if(.., |path| Kind::of(path) == Kind::Table).collect();
-    let heads = tree.texts(&Vec::from_iter(names.iter().map(String::as_str)), HEAD_BYTES)?;
-    let (mut tables, mut ours, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, head) in names.into_iter().zip(heads) {
-        let is_header = |c: &[String]| columns::lists_files(c, options) && columns::has_labels(c, options);
-        // This name says that it lists the folder's files, so it is an error if it cannot be read.
-        if Path::new(&name).ends_with("metadata.jsonl") {
-            open_table(tree.place(&name), head.clone(), options)?;
-        }
-        match Table::find(tree.place(&name), head, is_header)? {
-            // A queue that was saved beside the audio must not shrink the dataset to its own rows.
-            Some(table) if table.has("clip") => ours.push(name),
-            Some(_) => tables.push(name),
-            None => others.push(name),
-        }
-    }
-    if tables.iter().any(|name| !name.contains('/')) {
-        let deeper: Vec<_> = tables.extract_if(.., |name| name.contains('/')).collect();
-        notes.extend(note("Ignored, as there is a label table at the top", "table", &deeper));
-    }
-    notes.extend(note("Ignored, as a queue or export is read only when it is the source", "table", &ours));
-    let why = "Ignored, for want of columns of paths and labels, which --path-column and --label-column name";
-    notes.extend(note(why, "table", &others));
-    Ok(tables)
 }

@@ -1,19 +1,23 @@
 //! What a source holds: its audio files and their labelled stretches. Nothing is decoded here.
 //!
-//! `layout` decides where the labels are, and reads those files. `rows`, `sidecars` and `folders` turn them into
+//! `layout` decides where the labels are, and reads those files. `tables`, `sidecars` and `folders` turn them into
 //! entries, and `checks` refuses what could be misread.
 
 pub(crate) mod checks;
 mod columns;
 mod fault;
 pub(crate) mod features;
+mod filters;
 mod folders;
 pub(crate) mod hdf5;
 mod layout;
+mod pairing;
 mod paths;
 mod renames;
 mod rows;
 mod sidecars;
+mod sorted;
+mod tables;
 pub(crate) mod track;
 
 use std::ops::Range;

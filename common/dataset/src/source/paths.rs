@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::sorted::Sorted;
 use super::{Listing, SourceFault};
 use crate::tree::{Kind, Tree, portable};
 use crate::{Error, Fault, classes};
@@ -54,7 +55,10 @@ impl Paths {
             false => (0..=AUDIO_WITHIN).filter_map(|up| tree.near(up, "audio")).collect(),
         };
         for tree in trees {
-            let names = Names::new(audio.map_or_else(|| audio_under(&tree), |audio| Ok(audio.to_vec()))?);
+            let names = Names::new(match audio {
+                Some(audio) => audio.to_vec(),
+                None => Sorted::new(tree.files())?.audio,
+            });
             let paths = Self { tree, way: Way::ByName(names), last: None };
             if tried.iter().any(|cell| paths.find(cell).is_some()) {
                 listing
@@ -108,13 +112,6 @@ fn plain(path: &Path, depth: usize) -> PathBuf {
     let ups = parts.iter().skip(depth).take(depth).take_while(|part| **part == Component::ParentDir).count();
     let kept = parts.iter().enumerate().filter(|(index, _)| !(depth - ups..depth + ups).contains(index));
     kept.map(|(_, part)| part).collect()
-}
-
-fn audio_under(tree: &Tree) -> Result<Vec<String>, Error> {
-    let files = tree.files().filter(|file| !file.as_ref().is_ok_and(|file| Kind::of(file) != Kind::Audio));
-    let mut audio = files.map(|file| Ok(portable(&file?))).collect::<Result<Vec<_>, Error>>()?;
-    audio.sort_unstable();
-    Ok(audio)
 }
 
 impl Names {

@@ -1,85 +1,153 @@
-//! Label tables: a row for each file, or for each stretch of one.
+//! From a table's rows to stretches, whether it is of many files or of one recording.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tutti_core::{CLIP_SAMPLES, ClipId, Rate};
-use tutti_store::Question;
+use tutti_store::{Answer, Question};
 
-use super::columns::{Columns, Row, set_group};
-use super::paths::Paths;
-use super::{Listing, SourceFault, WHOLE};
+use super::columns::Columns;
+use super::filters::{Filtered, Filters};
+use super::{Band, Listing, SourceFault, Stretch, WHOLE};
+use crate::classes::key;
 use crate::cut::slack;
-use crate::table::Table;
-use crate::text::note;
+use crate::text::Times;
 use crate::{Error, Fault, Stated, labels};
 
-/// How many rows are tried, to see where a table's paths start from.
-const PATHS_TRIED: usize = 1000;
+/// A row that has passed the filters.
+pub(super) struct Row<'a> {
+    pub path: &'a str,
+    /// None if its class is left out, or if it only says that its file is all background.
+    pub stretch: Option<Stretch>,
+    group: &'a str,
+}
 
-/// `base` is the table's folder within the listing's, and `audio` all that is there, if that is known.
+impl Row<'_> {
+    /// Adds what it says to what is known of the file `path`.
+    pub fn add_to(
+        self,
+        path: &str,
+        stretches: &mut Vec<Stretch>,
+        group: &mut Option<String>,
+    ) -> Result<(), Fault> {
+        stretches.extend(self.stretch);
+        let new = key(self.group);
+        match group {
+            _ if new.is_empty() => {}
+            Some(other) if *other != new => {
+                return Err(
+                    SourceFault::TwoGroups { path: path.into(), group: new, other: other.clone() }.into()
+                );
+            }
+            _ => *group = Some(new),
+        }
+        Ok(())
+    }
+}
+
+/// All that came of some tables' rows, but for their stretches.
+#[derive(Default)]
+pub(super) struct Remainder {
+    pub filtered: Filtered,
+    queued: Vec<Answer>,
+    /// Whether any label was an audit's.
+    audited: bool,
+}
+
+/// Gives `take` each row that passes the filters.
 pub(super) fn read(
-    listing: &mut Listing,
-    table: &Table,
-    base: &str,
-    audio: Option<Vec<String>>,
-) -> Result<(), Error> {
-    let mut columns = Columns::of(table, listing)?;
-    listing.notes.append(&mut columns.notes);
-    let mut paths = Paths::new(listing, base, audio.as_deref(), &columns.some_paths(PATHS_TRIED))?;
-
-    let (mut entries, mut queued, mut audited) = (BTreeMap::new(), Vec::new(), false);
-    let filtered =
-        columns.each_row(listing, |Row { path, mut stretch, group, ours: [clip, origin, guess] }| {
-            stretch.samples = exact(stretch.samples, clip, listing.options.rate);
-            let stated = Stated::of(origin);
-            // `export-labels` writes these, and as a source's they would be trained on.
-            let is_audit = stated == Some(Stated::Asked(Question::Audit));
-            // As a source's, the hardest clips' labels would count toward an accuracy.
-            let is_queue = matches!(stated, Some(Stated::Asked(_))) && !is_audit
-                || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
-            // A yes or a no is not a class, to be renamed.
-            let said = stretch.class.take_if(|_| matches!(stated, Some(Stated::Asked(Question::Has(_)))));
-            // This is how DCASE lists a file that has no events.
-            let is_silent = stretch.class.is_none() && stretch.samples == WHOLE;
-            let mut stretch = match is_silent && listing.options.background.is_some() {
-                true => None,
-                false => listing.renames.apply(stretch)?,
-            };
-            // A file whose class is left out need not be there.
-            if stretch.is_none() && listing.options.background.is_none() {
-                return Ok(());
-            }
-            let path = paths.resolve(path)?;
-            let class =
-                stretch.as_mut().filter(|_| is_audit || is_queue).and_then(|stretch| stretch.class.take());
-            let class = said.filter(|said| !said.is_empty()).or(class);
-            audited |= is_audit;
-            if is_queue && !listing.options.unlabelled && (class.is_some() || !clip.is_empty()) {
-                if clip.is_empty() {
-                    return Err(Fault::Missing("clip"));
-                }
-                let clip = clip.parse().map_err(Fault::NotClipId)?;
-                queued.push(labels::queued(clip, origin, class)?);
-            }
-            let entry = entries.entry(path.clone()).or_insert_with(|| listing.annotated(path, &table.place));
-            entry.stretches.extend(stretch);
-            set_group(&mut entry.group, group, &entry.path)
+    columns: &Columns,
+    listing: &Listing,
+    mut take: impl FnMut(Row) -> Result<(), Fault>,
+) -> Result<Remainder, Error> {
+    let (Columns { table, indices, .. }, options) = (columns, &listing.options);
+    let mut times = Times::new(options.rate, table.delimiter == Some(b';'));
+    if indices[0].is_some() {
+        table.each_row(&indices[..3], |_, cells| {
+            cells.iter().for_each(|time| times.see(time));
+            Ok(())
         })?;
-    match (filtered.rows, filtered.kept) {
-        (0, _) => return Err(table.place.error(Fault::NoRows)),
-        (rows, 0) => return Err(table.place.refuse(SourceFault::NoRowsLeft(rows))),
-        _ => listing.notes.extend(filtered.notes()),
+    }
+    let (mut filters, mut remainder) = (Filters::new(&options.filters), Remainder::default());
+    let (in_sequence, mut file) = (columns.is_sequence_without_offsets(), None);
+    table.each_row(indices, |place, cells| {
+        let (&[start, end, offset, path, label, group, low, high, clip, origin, guess], tested) =
+            cells.split_first_chunk().expect("there is an index for each");
+        if in_sequence && *file.get_or_insert_with(|| path.to_owned()) != path {
+            return Err(SourceFault::NoFileOffset.into());
+        }
+        if !filters.pass(tested) {
+            return Ok(());
+        }
+        let samples = exact(samples(&times, start, end, offset)?, clip, options.rate);
+        let written =
+            Stretch { band: Band::between(low, high)?, ..Stretch::new(samples, label, place.clone()) };
+        take(Row { path, stretch: remainder.stretch(written, [clip, origin, guess], listing)?, group })
+    })?;
+    Ok(Remainder { filtered: filters.done, ..remainder })
+}
+
+impl Remainder {
+    /// The stretch that was `written`, with its class as the source's. In a table that Tutti wrote, the clip's id, the
+    /// label's origin and the ensemble's guess may show that the class is not the source's, and then it is kept here.
+    fn stretch(
+        &mut self,
+        mut written: Stretch,
+        [clip, origin, guess]: [&str; 3],
+        Listing { options, renames, .. }: &Listing,
+    ) -> Result<Option<Stretch>, Fault> {
+        let stated = Stated::of(origin);
+        // `export-labels` writes these, and as a source's they would be trained on.
+        let is_audit = stated == Some(Stated::Asked(Question::Audit));
+        // As a source's, the hardest clips' labels would count toward an accuracy.
+        let is_queue = matches!(stated, Some(Stated::Asked(_))) && !is_audit
+            || origin.is_empty() && !guess.is_empty() && !clip.is_empty();
+        // A yes or a no is not a class, to be renamed.
+        let said = written.class.take_if(|_| matches!(stated, Some(Stated::Asked(Question::Has(_)))));
+        // This is how DCASE lists a file that has no events.
+        let is_silent = written.class.is_none() && written.samples == WHOLE;
+        let mut stretch =
+            if is_silent && options.background.is_some() { None } else { renames.apply(written)? };
+        if stretch.is_none() && options.background.is_none() {
+            return Ok(None);
+        }
+        let class =
+            stretch.as_mut().filter(|_| is_audit || is_queue).and_then(|stretch| stretch.class.take());
+        let class = said.or(class);
+        self.audited |= is_audit;
+        if is_queue && !options.unlabelled && (class.is_some() || !clip.is_empty()) {
+            if clip.is_empty() {
+                return Err(Fault::Missing("clip"));
+            }
+            self.queued.push(labels::queued(clip.parse().map_err(Fault::NotClipId)?, origin, class)?);
+        }
+        Ok(stretch)
     }
 
-    let audited =
-        audited.then(|| "Ignored the labels whose origin is an audit, as those are never trained on.".into());
-    let unlisted = Vec::from_iter(audio.iter().flatten().filter(|path| !entries.contains_key(*path)));
-    let unlisted = note("Left out, as the table gives them no row", "audio file", &unlisted);
-    listing.notes.extend(audited.into_iter().chain(unlisted));
-    listing.skipped.clear();
-    (listing.entries, listing.queued) = (entries.into_values().collect(), queued);
-    Ok(())
+    pub fn add(&mut self, other: Self) {
+        self.filtered.add(other.filtered);
+        self.queued.extend(other.queued);
+        self.audited |= other.audited;
+    }
+
+    pub fn give_to(self, listing: &mut Listing) {
+        let audited = "Ignored the labels whose origin is an audit, as those are never trained on.";
+        listing.notes.extend(self.filtered.notes(&listing.options.filters));
+        listing.notes.extend(self.audited.then(|| audited.into()));
+        listing.queued = self.queued;
+    }
+}
+
+fn samples(times: &Times, start: &str, end: &str, offset: &str) -> Result<Range<u64>, Fault> {
+    match (start, end, offset) {
+        ("", "", _) => Ok(WHOLE),
+        ("", ..) => Err(Fault::Missing("start")),
+        (_, "", _) => Err(Fault::Missing("end")),
+        (.., "") => times.between(start, end),
+        _ => {
+            let (Range { start, end }, offset) = (times.between(start, end)?, times.sample(offset)?);
+            Ok(offset..offset + (end - start))
+        }
+    }
 }
 
 /// An exported row's times are rounded, but its clip id is not.

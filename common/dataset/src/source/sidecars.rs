@@ -1,20 +1,18 @@
 //! A label file for each recording, named after it: a `.lab` file, an Audacity track or a Raven table.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 
 use rayon::prelude::*;
 use tutti_store::Options;
 
-use super::columns::{self, Columns, Filtered};
-use super::{Listing, SourceFault, Stretch, checks, layout, track};
-use crate::classes::key;
+use super::columns::{self, Columns};
+use super::pairing::{Nearness, named_after, split};
+use super::rows::{self, Remainder};
+use super::{Listing, SourceFault, Stretch, checks, track};
 use crate::table::{Table, first_line};
 use crate::text::{count, note, trim};
 use crate::tree::{Kind, Tree};
 use crate::{Error, Fault, Place};
-
-/// What programs and people put between a recording's name and its label file's extension.
-const ENDINGS: [&str; 5] = ["selections", "table", "audacity", "labels", "label"];
 
 /// Label files, and the audio that each describes.
 pub(super) struct Sidecars {
@@ -35,16 +33,7 @@ struct Said {
     stretches: Vec<Stretch>,
     group: Option<String>,
     /// Of a table.
-    filtered: Option<Filtered>,
-}
-
-/// How much of a path's folder must be the same for a label file and its audio.
-#[derive(Clone, Copy, PartialEq)]
-enum Nearness {
-    Beside,
-    /// As for `labels/a/1.lab` and `audio/a/1.wav`.
-    Mirrored,
-    Anywhere,
+    remainder: Option<Remainder>,
 }
 
 impl Sidecars {
@@ -63,7 +52,7 @@ impl Sidecars {
             let (mut found, mut blank) = (Vec::new(), Vec::new());
             for ((&index, recordings), text) in named.iter().zip(tree.texts(&paths, u64::MAX)?) {
                 let path = &texts[index];
-                let kind = match (is_sidecar(path, &text, options)?, trim(&text).is_empty()) {
+                let kind = match (is_sidecar(path, &text, options), trim(&text).is_empty()) {
                     (true, _) => &mut found,
                     (_, true) => &mut blank,
                     _ => continue,
@@ -137,10 +126,12 @@ impl Sidecars {
             all => format!("Labels come from {}, such as {}.", count(all.len(), "label file"), all[0].path),
         });
         let read: Vec<_> = self.files.par_iter().map(|file| file.read(listing)).collect();
-        let read: Vec<_> = read.into_iter().collect::<Result<_, _>>()?;
-        let mut filtered = read.iter().filter_map(|said| said.filtered.as_ref());
-        let filtered = filtered.next().map(|first| filtered.fold(first.clone(), Filtered::and));
-        listing.notes.extend(filtered.iter().flat_map(Filtered::notes));
+        let mut read: Vec<_> = read.into_iter().collect::<Result<_, _>>()?;
+        let mut remainders = read.iter_mut().filter_map(|said| said.remainder.take());
+        if let Some(mut all) = remainders.next() {
+            remainders.for_each(|remainder| all.add(remainder));
+            all.give_to(listing);
+        }
         let mut described = vec![0; self.files.len()];
         self.pairs.iter().for_each(|&(_, file)| described[file] += 1);
         let (mut pairs, mut bare) = (self.pairs.chunk_by(|a, b| a.0 == b.0).peekable(), Vec::new());
@@ -174,7 +165,7 @@ impl Sidecars {
 impl Sidecar {
     pub fn new(path: String, place: Place, text: String, options: &Options) -> Result<Self, Error> {
         checks::check_lines(&place, &text)?;
-        let is_table = Kind::of(&path) != Kind::Lab && has_times(&text, options)?;
+        let is_table = Kind::of(&path) != Kind::Lab && has_times(&text, options);
         if !is_table && is_raven(&path) && !trim(&text).is_empty() {
             let (wanted, first) = (vec!["Begin Time (s)", "End Time (s)"], first_line(&text));
             return Err(place.error(Fault::NoHeader { wanted, first }));
@@ -190,33 +181,32 @@ impl Sidecar {
             let stretches = track::parse(&self.text, &self.place, options.rate)?.into_iter();
             let seen = stretches.map(|s| Stretch { class: s.class.filter(|_| !options.unlabelled), ..s });
             let stretches = seen.filter_map(|s| renames.stretch(s).transpose()).collect::<Result<_, _>>()?;
-            return Ok(Said { stretches, group: None, filtered: None });
+            return Ok(Said { stretches, group: None, remainder: None });
         };
         let (mut stretches, mut file, mut group) = (Vec::new(), None, None);
-        let filtered = Columns::of(&table, listing)?.each_row(listing, |row| {
+        let remainder = rows::read(&Columns::of(&table, listing)?, listing, |row| {
             let first = file.get_or_insert_with(|| row.path.to_owned());
             if first != row.path {
                 return Err(SourceFault::SeveralFiles(first.clone(), row.path.into()).into());
             }
-            stretches.extend(renames.apply(row.stretch)?);
-            columns::set_group(&mut group, row.group, &self.path)
+            row.add_to(&self.path, &mut stretches, &mut group)
         })?;
-        Ok(Said { stretches, group, filtered: Some(filtered) })
+        Ok(Said { stretches, group, remainder: Some(remainder) })
     }
 }
 
 /// Whether a file holds one recording's labels, by its name or how it starts.
-pub(super) fn is_sidecar(path: &str, text: &str, options: &Options) -> Result<bool, Error> {
-    Ok(match Kind::of(path) {
+pub(super) fn is_sidecar(path: &str, text: &str, options: &Options) -> bool {
+    match Kind::of(path) {
         _ if must_have_audio(path) => true,
-        Kind::Text => track::is_track(text) || track::resembles_track(text) || has_times(text, options)?,
+        Kind::Text => track::is_track(text) || track::resembles_track(text) || has_times(text, options),
         // `talk.csv` beside `talk.wav` may be its transcript, or a table of many files.
-        _ => header(text, |columns| {
+        _ => Table::starts(text, |columns| {
             columns::has_times(columns, options)
                 && columns::has_labels(columns, options)
                 && !columns::lists_files(columns, options)
-        })?,
-    })
+        }),
+    }
 }
 
 /// Whether a file of this name can only be a recording's labels.
@@ -228,72 +218,6 @@ fn is_raven(path: &str) -> bool {
     path.to_lowercase().ends_with(".selections.txt")
 }
 
-fn has_times(text: &str, options: &Options) -> Result<bool, Error> {
-    header(text, |columns| columns::has_times(columns, options))
-}
-
-fn header(text: &str, is_header: impl Fn(&[String]) -> bool) -> Result<bool, Error> {
-    Ok(Table::find(Place::new(""), layout::head(text), is_header)?.is_some())
-}
-
-/// For those of `texts` that are named after some of `audio`, which. An exact name beats one in another case.
-fn named_after(
-    texts: &[String],
-    audio: &[String],
-    nearness: Nearness,
-    except: &HashSet<usize>,
-) -> BTreeMap<usize, Vec<usize>> {
-    let mut by_name = HashMap::<(&str, String), Vec<(usize, &str)>>::new();
-    for (index, path) in texts.iter().enumerate().filter(|(index, _)| !except.contains(index)) {
-        let (folder, name) = nearness.split(path);
-        stems(name).for_each(|stem| by_name.entry((folder, key(stem))).or_default().push((index, stem)));
-    }
-    // Names such as `notes.txt` in every folder say nothing, and pairing them all would take long.
-    by_name.retain(|_, texts| nearness == Nearness::Beside || texts.len() <= 16);
-    if by_name.is_empty() {
-        return BTreeMap::new();
-    }
-    let matches = audio.par_iter().enumerate().flat_map_iter(|(recording, path)| {
-        let ((folder, name), by_name) = (nearness.split(path), &by_name);
-        [name, stem(name)].into_iter().flat_map(move |name| {
-            let texts = by_name.get(&(folder, key(name))).into_iter().flatten();
-            texts.map(move |&(text, stem)| (text, (std::cmp::Reverse(stem.len()), stem != name), recording))
-        })
-    });
-    let mut matches: Vec<_> = matches.collect();
-    matches.sort_unstable();
-    let best = matches.chunk_by(|a, b| a.0 == b.0).map(|all| {
-        let best = all.iter().take_while(|other| other.1 == all[0].1);
-        (all[0].0, best.map(|&(.., recording)| recording).collect())
-    });
-    best.collect()
-}
-
-impl Nearness {
-    fn split(self, path: &str) -> (&str, &str) {
-        let (folder, name) = split(path);
-        match self {
-            Self::Beside => (folder, name),
-            Self::Mirrored => (folder.split_once('/').unwrap_or_default().1, name),
-            Self::Anywhere => ("", name),
-        }
-    }
-}
-
-/// The folder, and the file's name.
-fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-fn stem(name: &str) -> &str {
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
-}
-
-/// The recordings that a label file may be named after: for `a.Table.1.selections.txt`, all before each dot.
-fn stems(name: &str) -> impl Iterator<Item = &str> {
-    let whole = stem(name);
-    let ending = whole.rsplit_once(['.', '_', '-', ' ']);
-    let bare = ending.filter(|(_, word)| ENDINGS.iter().any(|ending| word.eq_ignore_ascii_case(ending)));
-    let shorter = std::iter::successors(bare.map(|(bare, _)| bare), |name| Some(name.rsplit_once('.')?.0));
-    [whole].into_iter().chain(shorter)
+fn has_times(text: &str, options: &Options) -> bool {
+    Table::starts(text, |columns| columns::has_times(columns, options))
 }

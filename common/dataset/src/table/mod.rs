@@ -12,6 +12,8 @@ use crate::{Error, Fault, Place};
 
 /// How far down the header may be.
 const HEADER_WITHIN: usize = 50;
+/// Enough of a file to find its header in.
+pub(crate) const HEAD_BYTES: u64 = 64 << 10;
 /// A line is split into cells whole, which takes many times its size.
 const MAX_LINE_MIB: usize = 1;
 
@@ -78,6 +80,13 @@ impl Table {
             text,
             header_line,
         }))
+    }
+
+    /// Whether there is a header in the first [`HEAD_BYTES`] of `text`.
+    pub fn starts(text: &str, is_header: impl Fn(&[String]) -> bool) -> bool {
+        let head = &text[..text.floor_char_boundary(HEAD_BYTES as usize)];
+        // No line of it is long enough to be refused.
+        matches!(Self::find(Place::new(""), head.into(), is_header), Ok(Some(_)))
     }
 
     /// The table of some titled `columns`, which are of one length.

@@ -335,3 +335,20 @@ async fn encodings_of_one_recording_are_a_group_and_filters_of_its_table_are_rep
         assert_says(&notes.concat(), told);
     }
 }
+
+#[tokio::test]
+async fn rows_mean_the_same_in_a_recordings_own_table_as_in_one_of_many_files() {
+    let quiet = options(|o| o.background = Some("quiet".into()));
+    for (rows, expected) in [
+        (&[",,,"][..], ["a.wav@0=quiet", "a.wav@2=quiet"]),
+        (&["0,2,owl,source", "2,4,owl,audit"], ["a.wav@0=owl", "a.wav@2="]),
+    ] {
+        for (name, title, cell) in [("a.csv", "id", "1"), ("all.csv", "path", "a.wav")] {
+            let scene = Scene::new();
+            scene.audio("a.wav", 1, 4.0);
+            let rows = String::from_iter(rows.iter().map(|row| format!("\n{cell},{row}")));
+            scene.write(name, format!("{title},start,end,label,origin{rows}"));
+            assert_eq!(scene.clips("", &quiet).await, expected, "{name}: {rows}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A folder's files, by what they are for.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use crate::Error;
+use crate::tree::{Kind, Tree, portable};
+
+/// Each kind is in order of path.
+#[derive(Default)]
+pub(super) struct Sorted {
+    pub audio: Vec<String>,
+    pub hdf5: Vec<String>,
+    /// Audio whose name is not text.
+    pub misnamed: Vec<String>,
+    /// Those that may hold labels.
+    pub texts: Vec<String>,
+    pub others: Vec<String>,
+}
+
+impl Sorted {
+    pub fn new(files: impl Iterator<Item = Result<PathBuf, Error>>) -> Result<Self, Error> {
+        let mut sorted = Self::default();
+        for file in files {
+            let file = file?;
+            let kind = match Kind::of(&file) {
+                Kind::Cover => continue,
+                Kind::Audio | Kind::Hdf5 if file.to_str().is_none() => &mut sorted.misnamed,
+                Kind::Audio => &mut sorted.audio,
+                Kind::Hdf5 => &mut sorted.hdf5,
+                Kind::Lab | Kind::Text | Kind::Table if file.to_str().is_some() => &mut sorted.texts,
+                _ => &mut sorted.others,
+            };
+            kind.push(portable(&file));
+        }
+        let Self { audio, hdf5, misnamed, texts, others } = &mut sorted;
+        [audio, hdf5, misnamed, texts, others].into_iter().for_each(|paths| paths.par_sort_unstable());
+        Ok(sorted)
+    }
+
+    pub fn top(tree: &Tree) -> Result<Self, Error> {
+        Self::new(tree.top()?.into_iter().map(|name| Ok(name.into())))
+    }
+}
