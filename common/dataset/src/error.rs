@@ -7,7 +7,7 @@ use std::{fmt, io};
 use tutti_core::Rate;
 
 use crate::SourceFault;
-use crate::text::{count, list};
+use crate::words::{count, list};
 
 /// Why a dataset could not be made or used.
 #[derive(Debug, thiserror::Error)]

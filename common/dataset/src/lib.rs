@@ -27,6 +27,7 @@ mod table;
 mod text;
 mod training;
 mod tree;
+mod words;
 
 use std::path::{Path, PathBuf};
 

@@ -9,8 +9,8 @@ use tutti_store::{Batch, Dataset, File, Options, Order, Packed, Skipped, Store};
 
 use crate::pack::{self, Known, Reader};
 use crate::source::{Entry, Found, Listing, features, hdf5};
-use crate::text::{count, note};
 use crate::tree::Access;
+use crate::words::{count, note};
 use crate::{Error, Place, Progress, Source, SourceFault, blocking, cut, labels, parts, space, survey};
 
 /// The most that a worker fetches for one task, unless one file is larger.

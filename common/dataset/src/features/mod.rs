@@ -22,7 +22,8 @@ use self::column::{Cells, Column};
 pub use self::fault::FeatureFault;
 use crate::classes::{self, key};
 use crate::table::{Table, is_row_numbers};
-use crate::text::{count, list, trim};
+use crate::text::trim;
+use crate::words::{count, list};
 use crate::{Error, Fault, Known, Place};
 
 /// The most numbers in a table: 2 GiB of them.

@@ -8,7 +8,7 @@ use tutti_core::Rate;
 use super::{Band, Listing, SourceFault, Stretch, WHOLE};
 use crate::classes::{self, MAX_CLASSES};
 use crate::cut::slack;
-use crate::text::note;
+use crate::words::note;
 use crate::{Error, Fault, Place};
 
 const MAX_MILLION_LINES: usize = 10;

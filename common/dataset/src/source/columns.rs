@@ -4,7 +4,7 @@ use tutti_store::Options;
 
 use super::{Listing, SourceFault};
 use crate::table::{Table, column};
-use crate::text::list;
+use crate::words::list;
 use crate::{Error, Fault};
 
 // The usual titles, in lower case and without spaces or punctuation.

@@ -7,7 +7,7 @@ use tutti_store::LocationError;
 
 use crate::Fault;
 use crate::error::UNLABELLED;
-use crate::text::{count, list};
+use crate::words::{count, list};
 
 /// Why a source cannot be read as it is, or with these flags.
 #[derive(Debug, thiserror::Error)]

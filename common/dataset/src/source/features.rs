@@ -7,7 +7,7 @@ use tutti_store::{Dataset, Store};
 use super::{Entry, Listing, WHOLE, tables};
 use crate::cut::{centred, slack};
 use crate::labels::source_classes;
-use crate::text::count;
+use crate::words::count;
 use crate::{Error, Fault, FeatureFault, FeatureTable, Place};
 
 pub(super) fn read(listing: &mut Listing) -> Result<(), Error> {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use tutti_store::Filter;
 
 use crate::classes::key;
-use crate::text::{count, list, number};
+use crate::text::number;
+use crate::words::{count, list};
 
 /// The filters, at work on one table.
 pub(super) struct Filters<'a> {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use tutti_store::LabelsFrom;
 
 use super::{Entry, Listing, SourceFault};
-use crate::text::{count, list, note, trim};
+use crate::text::trim;
+use crate::words::{count, list, note};
 use crate::{Error, Place};
 
 /// Each file's class is the subfolder that it is in, however deep.

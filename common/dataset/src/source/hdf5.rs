@@ -7,7 +7,7 @@ use tutti_core::CLIP_SAMPLES;
 use tutti_store::Options;
 
 use super::{Listing, Renames, SourceFault, Stretch, folders};
-use crate::text::count;
+use crate::words::count;
 use crate::{Error, Place};
 
 pub(super) fn read(listing: &mut Listing, files: Vec<String>) -> Result<(), Error> {

@@ -9,8 +9,8 @@ use super::sidecars::{self, Sidecar, Sidecars};
 use super::sorted::Sorted;
 use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, tables};
 use crate::table::Table;
-use crate::text::note;
 use crate::tree::{Access, Kind, Tree};
+use crate::words::note;
 use crate::{Error, FeatureTable, Place};
 
 /// All that a listing goes by: which files there are, and the text of those that hold labels.

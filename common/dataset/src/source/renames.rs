@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{SourceFault, Stretch};
 use crate::classes::{self, key};
-use crate::text::{list, trim};
+use crate::text::trim;
+use crate::words::list;
 use crate::{Error, Fault};
 
 /// Stands for every class that is not named.

@@ -10,8 +10,9 @@ use super::pairing::{Nearness, named_after, split};
 use super::rows::{self, Remainder};
 use super::{Listing, SourceFault, Stretch, checks, track};
 use crate::table::{Table, first_line};
-use crate::text::{count, note, trim};
+use crate::text::trim;
 use crate::tree::{Kind, Tree};
+use crate::words::{count, note};
 use crate::{Error, Fault, Place};
 
 /// Label files, and the audio that each describes.

@@ -9,8 +9,8 @@ use super::columns::{self, Columns};
 use super::paths::Paths;
 use super::{Listing, SourceFault, checks, rows};
 use crate::table::{self, HEAD_BYTES, Table};
-use crate::text::note;
 use crate::tree::{Kind, Tree};
+use crate::words::note;
 use crate::{Error, Fault, Place};
 
 /// How many rows are tried, to see where a table's paths start from.
