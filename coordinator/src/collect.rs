@@ -176,7 +176,7 @@ impl Collector {
 struct Roots {
     datasets: BTreeSet<Digest>,
     training_sets: BTreeSet<Digest>,
-    /// What the batches of an unfinished preparation have given.
+    /// What the batches of a preparation have given.
     packed: BTreeSet<Digest>,
     /// Objects that name no others, or whose others may go.
     leaves: BTreeSet<Digest>,
@@ -214,7 +214,7 @@ impl Roots {
     }
 
     /// The job's tasks, unless it was cancelled, or has finished with members that no ensemble has any more.
-    /// Features stay while their dataset has its name.
+    /// Features stay while their dataset has its name, and prepared audio until a dataset is made of it.
     fn add_job(&mut self, ledger: &Ledger, job: &Job) -> Option<Vec<TaskKey>> {
         let mut tasks = Vec::new();
         let outcome = plan::advance(&job.spec, |key| {
@@ -231,7 +231,7 @@ impl Roots {
             (Some(End::Finished), Ok(_)) if let Work::Forest(run) = &job.spec.work => {
                 ledger.forests.values().find(|trees| trees.forest == run.trees.forest)?;
             }
-            (Some(End::Finished), Ok(outcome)) => {
+            (Some(End::Finished), Ok(outcome)) if job.prepared().is_none() => {
                 let made =
                     |named: &&Ensemble| outcome.runs.iter().any(|run| run.ensemble.members == named.members);
                 ledger.ensembles.values().find(made)?;

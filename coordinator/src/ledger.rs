@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tutti_core::{Digest, LeaseId, Name, TaskKey};
 use tutti_store::Answer;
 
-use crate::job::{Ensemble, JobId, JobSpec, Trees};
+use crate::job::{Ensemble, JobId, JobSpec, Trees, Work};
 
 /// The newest checkpoint, and one to fall back on.
 const CHECKPOINTS_KEPT: usize = 2;
@@ -87,6 +87,16 @@ pub struct Job {
     pub end: Option<End>,
     /// Its failed attempts, oldest first.
     pub failures: Vec<FailedAttempt>,
+}
+
+impl Job {
+    /// The dataset whose audio it has finished decoding. It is forgotten when that dataset next changes.
+    pub fn prepared(&self) -> Option<&Name> {
+        match (&self.spec.work, &self.end) {
+            (Work::Prepare(preparation), Some(End::Finished)) => Some(&preparation.dataset),
+            _ => None,
+        }
+    }
 }
 
 /// How a job is run, which has no bearing on its result.

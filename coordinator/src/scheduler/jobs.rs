@@ -10,7 +10,7 @@ use super::placement::TURN;
 use super::state::{ActiveJob, OpenTask};
 use super::{Scheduler, Time};
 use crate::job::{Ensemble, JobId, JobSpec, Members, Run};
-use crate::ledger::{End, Event, Terms};
+use crate::ledger::{End, Event, Job, Terms};
 use crate::plan::{self, Stage};
 
 impl Scheduler {
@@ -34,11 +34,22 @@ impl Scheduler {
         }
     }
 
-    /// Stops a job that has not finished. Its members in training are checkpointed.
+    /// Stops a job that has not finished, or gives up prepared audio. Its members in training are checkpointed.
     pub fn on_cancel(&mut self, id: JobId, now: Time) {
         self.now = now;
-        if self.ledger.jobs.get(&id).is_some_and(|job| matches!(job.end, None | Some(End::Failed(_)))) {
+        let keeps_data =
+            |job: &Job| matches!(job.end, None | Some(End::Failed(_))) || job.prepared().is_some();
+        if self.ledger.jobs.get(&id).is_some_and(keeps_data) {
             self.end(id, End::Cancelled);
+        }
+    }
+
+    /// The dataset `name` has a new version, or none, so the audio that was prepared for it need not be kept apart.
+    pub fn forget_preparations(&mut self, name: &Name) {
+        let prepared = self.ledger.jobs.iter().filter(|(_, job)| job.prepared() == Some(name));
+        let ids = Vec::from_iter(prepared.map(|(&id, _)| id));
+        if !ids.is_empty() {
+            self.record(Event::Forgotten(ids, Vec::new()));
         }
     }
 

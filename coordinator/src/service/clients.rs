@@ -94,6 +94,7 @@ impl Coordinator for Service {
                 current if current == new => Ok(()),
                 current if current == old => {
                     scheduler.record(event);
+                    scheduler.forget_preparations(&name);
                     Ok(())
                 }
                 _ => Err(tutti_proto::changed_meanwhile(name.as_str())),

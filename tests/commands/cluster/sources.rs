@@ -29,29 +29,62 @@ fn labels(export: &str) -> Vec<[String; 2]> {
         .collect()
 }
 
+fn with_credentials(bucket: &Storage, mut command: std::process::Command) -> Process {
+    command.envs(bucket.credentials());
+    Process::start(command)
+}
+
+/// Runs `gc` once all that is stored is old enough for it.
+fn collect(cluster: &Cluster) {
+    std::thread::sleep(std::time::Duration::from_millis(2200));
+    cluster.json("gc");
+}
+
+#[test]
+fn prepared_audio_stays_until_its_dataset_is_made_or_its_job_is_cancelled() {
+    let Some(bucket) = Storage::new(Kind::S3) else { return };
+    let cluster = Cluster::on(Storage::folder());
+    let start = |command| with_credentials(&bucket, command);
+    let _worker = start(cluster.worker_command(3600));
+    let add = || start(cluster.command(&format!("dataset add cloud {}/songs", bucket.url()))).wait();
+    let kept = || {
+        collect(&cluster);
+        cluster.storage.keys(tutti_store::OBJECTS).len()
+    };
+    // Half of its files are skipped, so the job finishes and no dataset is made.
+    bucket.write("songs/a.wav", wav(&clip("a", 0)));
+    bucket.write("songs/b.wav", "text".into());
+    assert_eq!((add(), kept()), (Some(2), 3), "the batch, what it gave, and a shard");
+    let job = cluster.json("status")["jobs"][0]["id"].as_str().unwrap().to_owned();
+    cluster.start(&format!("job cancel {job}")).succeed();
+    assert_eq!(kept(), 0);
+
+    bucket.delete("songs/b.wav");
+    assert_eq!(add(), Some(0));
+    cluster.start("dataset remove cloud").succeed();
+    assert_eq!(kept(), 0);
+}
+
 #[test]
 fn workers_prepare_a_bucket_into_the_clips_of_a_copy_on_disk_and_later_only_what_changed() {
     let Some(bucket) = Storage::new(Kind::S3) else { return };
     let cluster = Cluster::on(Storage::folder());
     upload(&bucket, &cluster.lab);
-    let start = |mut command: std::process::Command| {
-        command.envs(bucket.credentials());
-        Process::start(command)
-    };
+    let start = |command| with_credentials(&bucket, command);
     let add =
         |flags| start(cluster.command(&format!("dataset add cloud {}/songs/ --json {flags}", bucket.url())));
     let report = |mut add: Process| serde_json::from_str::<Value>(&add.succeed()).unwrap();
     let export = |name| labels(&cluster.start(&format!("dataset export-labels {name}")).succeed());
     let granted = || cluster.coordinator.stderr().matches("granted: prepare batch").count();
 
-    // Nothing is decoded until there is a worker, and collecting meanwhile takes nothing that the job needs.
+    // Nothing is decoded until there is a worker. Collecting takes nothing that the job needs, or that it gave.
     let interrupted = add("--clips-per-file 1");
     cluster.await_status("", |status| says(&status["jobs"][0]["title"], "prepare cloud"));
     drop(interrupted);
-    std::thread::sleep(std::time::Duration::from_millis(1200));
-    cluster.json("gc");
+    collect(&cluster);
     let _workers = [(); 2].map(|()| start(cluster.worker_command(3600)));
     cluster.await_status("", |status| says(&status["jobs"][0]["state"], "finished"));
+    collect(&cluster);
     let sampled = report(add("--clips-per-file 1"));
     cluster.json("dataset add disk songs --clips-per-file 1");
     assert_eq!((&sampled["clips"], &sampled["skipped"][0]["path"]), (&40.into(), &"broken.mp3".into()));
@@ -77,11 +110,7 @@ fn a_command_alone_reads_a_table_and_its_audio_from_a_bucket() {
     let table = "filename,category\na.wav,dog\nb.wav,rain\n";
     bucket.write("set/meta/t.csv", table.into());
     lab.write("t.csv", table);
-    let add = |line: &str| {
-        let mut command = lab.command(&format!("dataset add --json {line}"));
-        command.envs(bucket.credentials());
-        Process::start(command)
-    };
+    let add = |line: &str| with_credentials(&bucket, lab.command(&format!("dataset add --json {line}")));
     for (source, clips) in [
         (format!("{url}/set"), 141),
         (format!("{url}/set/meta/t.csv"), 141),
