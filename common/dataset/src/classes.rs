@@ -18,9 +18,10 @@ pub(crate) fn key(name: &str) -> String {
 
 /// The class that a label file's cell names, if any.
 pub(crate) fn named(label: &str) -> Result<Option<String>, Fault> {
-    const MISSING: [&str; 12] =
-        ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-", "#REF!", "#VALUE!", "#NAME?"];
-    if MISSING.contains(&label) {
+    const MISSING: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-"];
+    const FAILED_FORMULAS: [&str; 7] =
+        ["#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"];
+    if MISSING.contains(&label) || FAILED_FORMULAS.contains(&label) {
         return Err(Fault::MissingValue(label.into()));
     }
     if label.contains(char::is_control) {

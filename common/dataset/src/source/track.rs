@@ -44,10 +44,9 @@ pub(crate) fn parse(text: &str, file: &Place, rate: Rate) -> Result<Vec<Stretch>
                 return Err(Fault::NotTrackLine(excerpt(line.text)));
             }
             match stretches.last_mut() {
-                Some(above) if line.is_band() => above.band = Band::between(end, line.class)?,
+                Some(above) if line.is_band() => above.band = Band::between(end, unquoted(line.class))?,
                 _ => {
-                    let quoted = line.class.strip_prefix('"').and_then(|class| class.strip_suffix('"'));
-                    let class = intact(quoted.map_or(line.class, trim))?;
+                    let class = intact(unquoted(line.class))?;
                     stretches.push(Stretch::new(times.between(start, end)?, class, place.clone()));
                 }
             }
@@ -71,7 +70,7 @@ impl<'a> Line<'a> {
         let text = trim(if text.contains('\t') { text } else { text.split(" #").next().unwrap_or(text) });
         let (start, rest) = word(text);
         let (end, class) = word(rest);
-        Self { number, text, times: [start, end], class }
+        Self { number, text, times: [start, end].map(unquoted), class }
     }
 
     /// Not a spreadsheet's error, such as `#REF!` or `#N/A`, in place of a start.
@@ -101,4 +100,9 @@ fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 /// The first word, and the rest.
 fn word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, trim(rest)))
+}
+
+/// A spreadsheet may put quotes around any cell.
+fn unquoted(cell: &str) -> &str {
+    cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, trim)
 }

@@ -352,3 +352,16 @@ async fn rows_mean_the_same_in_a_recordings_own_table_as_in_one_of_many_files() 
         }
     }
 }
+
+#[tokio::test]
+async fn track_that_a_spreadsheet_saved_may_have_quotes_but_not_a_failed_formula() {
+    let scene = Scene::new();
+    scene.audio("a.wav", 1, 4.0);
+    scene.write(
+        "a.txt",
+        "\"0.0\"\t\"2.0\"\t\"owl\"\n\"\\\"\t\"100\"\t\"900\"\n\"2.0\"\t\"4.0\"\t\"no owl\"\n",
+    );
+    assert_eq!(scene.clips("", &Options::default()).await, ["a.wav@0=owl", "a.wav@2=no owl"]);
+    scene.write("a.txt", "0\t2\t#DIV/0!\n");
+    assert_says(&scene.refusal("").await, "a.txt line 1: \"#DIV/0!\" looks like a missing value");
+}
