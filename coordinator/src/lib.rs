@@ -14,6 +14,7 @@ mod lesson;
 mod metrics;
 mod plan;
 mod resolve;
+mod roots;
 pub mod scheduler;
 mod server;
 mod service;

@@ -13,11 +13,11 @@ use tutti_proto::{parse, v1};
 use tutti_store::Dataset;
 
 use super::{Answer, Replies, Service, results};
-use crate::collect::contents;
 use crate::error::store_status;
 use crate::job::JobId;
 use crate::ledger::{Event, Ledger};
 use crate::resolve::{Resolver, named};
+use crate::roots::contents;
 use crate::scheduler::{Scheduler, TICK, Time};
 use crate::shell::Shell;
 
