@@ -212,7 +212,14 @@ pub fn find(catalog: &v1::Catalog, name: &Name) -> Result<Digest> {
     }
 }
 
-fn is_same_source(stored: &str, given: &str) -> bool {
+/// The dataset `name`, as it is now.
+pub async fn current(session: &mut Session, name: &Name) -> Result<Arc<Dataset>> {
+    let digest = find(&session.catalog().await?, name)?;
+    session.dataset(digest).await
+}
+
+/// Whether `given` is the source that a dataset has `stored`, however it is written.
+pub fn is_same_source(stored: &str, given: &str) -> bool {
     let on_disk = |source| Path::new(source).canonicalize().ok();
     stored == given.trim_end_matches('/')
         || on_disk(stored).is_some_and(|stored| Some(stored) == on_disk(given))

@@ -72,8 +72,8 @@ pub struct Trees {
     pub set: Digest,
     /// The dataset that it asked about, as that was when it began to. That version may have been deleted.
     pub dataset: Version,
-    /// The dataset of examples that it learnt from too.
-    pub examples: Option<String>,
+    /// The datasets of examples that it learnt from too.
+    pub examples: Vec<String>,
     /// Where its features come from.
     pub extractor: Extractor,
     /// The root of its randomness.

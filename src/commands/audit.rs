@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use tracing::info;
 use tutti_core::Draws;
+use tutti_dataset::Stated;
 use tutti_methods::AuditDesign;
 use tutti_proto::{required, v1};
-use tutti_store::{Dataset, Draw};
+use tutti_store::{Dataset, Draw, Question};
 
 use super::export::{self, Questions, Target};
 use super::{ensemble, work};
@@ -47,10 +48,12 @@ pub async fn audit(
             "{name}: {left} of the audit's {size} clips need a label, or \"unsure\"; then run `tutti dataset import-labels`"
         );
     }
-    let (rows, mut table) = (Rows::new(dataset), Vec::new());
-    tutti_report::write_audit(&mut table, open.iter().map(|&at| rows.row(at))).map_err(Error::failure)?;
     let classes = &ensemble::training_set(session, &ensemble).await?.classes;
-    target.write(session, Questions { dataset, clips: open, classes, votes: None, table }).await
+    let origin = Stated::Asked(Question::Audit(tutti_dataset::choices(classes)));
+    let (rows, mut table) = (Rows::new(dataset), Vec::new());
+    tutti_report::write_audit(&mut table, &origin.to_string(), open.iter().map(|&at| rows.row(at)))
+        .map_err(Error::failure)?;
+    target.write(session, Questions { dataset, clips: open, classes, origin, votes: None, table }).await
 }
 
 /// The audit of that size. It is drawn only if none has been, so that asking again cannot change the sample.
@@ -71,8 +74,11 @@ pub async fn sample(
     }
 
     let size = size.map(|size| candidates.len().min(size as usize));
-    let fits =
-        |draw: &&Draw| draw.population == population && size.is_none_or(|size| size == draw.clips.len());
+    let choices = tutti_dataset::choices(&training.classes);
+    let fits = |draw: &&Draw| {
+        (draw.population, draw.choices) == (population, choices)
+            && size.is_none_or(|size| size == draw.clips.len())
+    };
     let draws = Draws::new(session.settings.seed).of("audit").at(population);
     let freeze = async |current: Option<Dataset>| {
         let changed = || Error::failure(format!("another command changed the dataset {name} meanwhile"));
@@ -82,21 +88,15 @@ pub async fn sample(
             let (design, drawn) =
                 AuditDesign::draw(&candidates, ensemble.size(), size.unwrap_or(CLIPS), &draws);
             let clips = drawn.into_iter().map(|clip| voted.dataset.id(&voted.dataset.clips[clip])).collect();
-            dataset.audits.draws.push(Draw { population, design, clips });
-        }
-        if let Some(draw) = dataset.audits.draws.iter().rfind(fits) {
-            tutti_dataset::audit_classes(&dataset, draw, &training).map_err(|why| {
-                Error::mistake(format!(
-                    "{why}\n  a dataset's audits ask one question; for another, add its source under a second name"
-                ))
-            })?;
+            let classes = training.classes.clone();
+            dataset.audits.draws.push(Draw { population, classes, choices, design, clips });
         }
         Ok(dataset)
     };
     let dataset = datasets::update(session, &name, freeze).await?;
 
-    let (draw, answered) =
-        (dataset.audits.draws.iter().rfind(fits).expect("it is drawn by now"), dataset.audits.answered());
+    let draw = dataset.audits.draws.iter().rfind(fits).expect("it is drawn by now");
+    let answered = dataset.replies(&Question::Audit(choices));
     let open = draw.clips.iter().filter(|clip| !answered.contains_key(clip));
     let places: HashMap<_, _> = open.zip(0_usize..).collect();
     let found =

@@ -48,7 +48,7 @@ pub fn summary(name: &str, dataset: &Dataset) -> Value {
         "rate": dataset.rate,
         "file_rates": rates(dataset),
         "classes": classes(dataset),
-        "audited": dataset.audits.answered().len(),
+        "audited": tutti_dataset::audit_progress(dataset).0,
         "skipped": dataset.skipped,
         "notes": dataset.notes,
     })
@@ -70,7 +70,7 @@ pub fn show(settings: &Settings, name: &Name, dataset: &Dataset) -> Result<()> {
     let rows = rates(dataset).into_iter().map(|(hertz, files)| [format!("{hertz} Hz"), files.to_string()]);
     text += &format!("\n{}", table(["recorded at", "files"], rows));
     if !dataset.audits.draws.is_empty() {
-        let (answered, drawn) = (dataset.audits.answered().len(), dataset.audits.drawn().len());
+        let (answered, drawn) = tutti_dataset::audit_progress(dataset);
         text += &format!("\n{answered} of the {} drawn for audits are answered\n", count(drawn, "clip"));
     }
 

@@ -5,7 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use tutti_audio::wav_at;
 use tutti_core::settings::Settings;
-use tutti_dataset::{Excerpts, Item, audacity, label_studio};
+use tutti_dataset::{Excerpts, Item, Stated, audacity, label_studio};
 use tutti_store::{Dataset, Location, Votes};
 
 use crate::args::Listing;
@@ -38,6 +38,8 @@ pub struct Questions<'a> {
     /// Indices into its clips, in the order of `table`.
     pub clips: &'a [usize],
     pub classes: &'a [String],
+    /// What the answers will be to.
+    pub origin: Stated,
     /// An audit shows none.
     pub votes: Option<&'a Votes>,
     pub table: Vec<u8>,
@@ -95,7 +97,7 @@ impl Target {
 
 impl Export {
     async fn write(&self, session: &Session, questions: Questions<'_>) -> Result<()> {
-        let Questions { dataset, clips, classes, votes, table } = questions;
+        let Questions { dataset, clips, classes, origin, votes, table } = questions;
         if !(1..=MOST_CLIPS).contains(&clips.len()) {
             let clips = clips.len();
             return Err(Error::mistake(format!(
@@ -123,13 +125,13 @@ impl Export {
             joined[place * audacity::STRIDE..][..samples.len()].copy_from_slice(&samples);
             self.audio.write(&file(place), wav_at(dataset.rate, &samples)).await?;
         }
-        let tasks = label_studio::tasks(&items, &self.ensemble, |place| {
+        let tasks = label_studio::tasks(&items, &origin, &self.ensemble, |place| {
             format!("{}/clips/{}", self.url, file(place))
         });
         for (name, bytes) in [
             ("audacity.wav", wav_at(dataset.rate, &joined)),
             ("label-studio.xml", label_studio::config(classes).into()),
-            (TRACK, audacity::track(&items, dataset.rate).into()),
+            (TRACK, audacity::track(&items, &origin, dataset.rate).into()),
             (TASKS, tasks.into()),
             (TABLE, table),
         ] {

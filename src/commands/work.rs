@@ -4,7 +4,9 @@ use serde_json::json;
 use tracing::info;
 use tutti_core::Name;
 use tutti_core::settings::PrecisionChoice;
+use tutti_dataset::Stated;
 use tutti_proto::{required, v1};
+use tutti_store::Question;
 
 use super::export::{self, Questions, Target};
 use super::{ensemble, estimates, forest};
@@ -108,7 +110,14 @@ pub async fn queue(
     target
         .write(
             session,
-            Questions { dataset: &voted.dataset, clips, classes, votes: Some(&voted.votes), table },
+            Questions {
+                dataset: &voted.dataset,
+                clips,
+                classes,
+                origin: Stated::Asked(Question::Queue),
+                votes: Some(&voted.votes),
+                table,
+            },
         )
         .await
 }

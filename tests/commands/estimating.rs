@@ -132,7 +132,7 @@ fn an_audit_is_frozen_and_its_labels_are_never_trained_on_or_lost() {
     assert_eq!(lab.run("audit songs new -n 4"), sheet);
     assert_eq!(lab.json("estimate songs new")["datasets"][0]["audit"], Value::Null);
 
-    lab.write("audit.csv", sheet.replacen("audit,\n", "audit,nosing\n", 3));
+    lab.write("audit.csv", sheet.replacen(",\n", ",nosing\n", 3));
     assert_eq!(lab.json("dataset import-labels new audit.csv")["imported"], 3);
     lab.run("audit songs new --out audit.csv");
     assert_eq!(rows(&lab.read("audit.csv")), drawn[3..]);
@@ -156,7 +156,7 @@ fn an_audit_is_frozen_and_its_labels_are_never_trained_on_or_lost() {
     lab.write("more-kinds.csv", "path,label\nheld/sing/0.wav,a\n");
     lab.run("train kinds --train kinds.csv --validation more-kinds.csv --members 1 --epochs 1");
     lab.run("dataset add audited new");
-    lab.write("audited.csv", lab.run("audit songs audited -n 2").replace("audit,\n", "audit,sing\n"));
+    lab.write("audited.csv", lab.run("audit songs audited -n 2").replace(",\n", ",sing\n"));
     lab.run("dataset import-labels audited audited.csv");
     assert_eq!(
         lab.json("estimate kinds audited")["datasets"][0]["audit"],

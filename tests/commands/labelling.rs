@@ -59,8 +59,11 @@ fn a_queue_and_an_audit_go_out_with_their_audio_and_their_labels_come_back() {
         assert_eq!(imported, [1, 0]);
     }
     let (labels, audit) = (rows(&lab.run("dataset export-labels new")), rows(&lab.read("audit/clips.csv")));
-    let expected =
-        [(&queue[0], "sing", "queue"), (&queue[1], "nosing", "queue"), (&audit[0], "unsure", "audit")];
+    let expected = [
+        (&queue[0], "sing", "queue"),
+        (&queue[1], "nosing", "queue"),
+        (&audit[0], "unsure", &audit[0]["origin"]),
+    ];
     assert_eq!(labels.len(), expected.len());
     for (asked, label, origin) in expected {
         let row = labels.iter().find(|row| row["clip"] == asked["clip"]).unwrap();

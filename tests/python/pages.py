@@ -9,6 +9,7 @@ import io
 import json
 import math
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -71,7 +72,7 @@ def run(line: str) -> str:
 
 def labels(dataset: str) -> dict[str, str]:
     rows = csv.DictReader(io.StringIO(run(f"dataset export-labels {dataset}")))
-    return {row["clip"]: f"{row['origin']}: {row['label']}" for row in rows}
+    return {row["clip"]: f"{re.sub('^audit: .{8}$', 'audit', row['origin'])}: {row['label']}" for row in rows}
 
 
 def eventually(holds: Callable[[], object]) -> None:

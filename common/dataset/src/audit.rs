@@ -1,10 +1,17 @@
 //! Which of a dataset's audits speaks of an ensemble, and what its answers are.
 
+use std::collections::BTreeSet;
+
 use tutti_core::Draws;
-use tutti_store::{Dataset, Draw, TrainingSet};
+use tutti_store::{Choices, Dataset, Draw, Question, TrainingSet};
 
 use crate::classes::key;
-use crate::{Error, Fault, Place};
+
+/// The same for these classes in any order and spelling.
+pub fn choices(classes: &[String]) -> Choices {
+    let keys = BTreeSet::from_iter(classes.iter().map(|class| key(class)));
+    Choices(keys.iter().fold(Draws::new(0), |draws, key| draws.of(key)).bits() as u32)
+}
 
 /// A fingerprint of the clips that were not trained on, whatever their order, paths and labels.
 pub fn population(dataset: &Dataset, trained_on: &[bool]) -> u64 {
@@ -17,9 +24,10 @@ pub fn population(dataset: &Dataset, trained_on: &[bool]) -> u64 {
 ///
 /// That is the largest of those that are furthest answered. What the answers say plays no part, or the choice
 /// would spoil the interval.
-pub fn best_draw(dataset: &Dataset, population: u64) -> Option<(usize, usize)> {
-    let answered = dataset.audits.answered();
-    let draws = dataset.audits.draws.iter().enumerate().filter(|(_, draw)| draw.population == population);
+pub fn best_draw(dataset: &Dataset, population: u64, choices: Choices) -> Option<(usize, usize)> {
+    let answered = dataset.replies(&Question::Audit(choices));
+    let draws = dataset.audits.draws.iter().enumerate();
+    let draws = draws.filter(|(_, draw)| (draw.population, draw.choices) == (population, choices));
     let open = draws.map(|(index, draw)| {
         (index, draw.clips.iter().filter(|clip| !answered.contains_key(clip)).count(), draw.clips.len())
     });
@@ -28,20 +36,19 @@ pub fn best_draw(dataset: &Dataset, population: u64) -> Option<(usize, usize)> {
 }
 
 /// For each clip of `draw`, its answer as an index into `training.classes`, unless it is unsure or has none.
-pub fn audit_classes(
-    dataset: &Dataset,
-    draw: &Draw,
-    training: &TrainingSet,
-) -> Result<Vec<Option<u16>>, Error> {
-    let (answered, known) =
-        (dataset.audits.answered(), Vec::from_iter(training.classes.iter().map(|class| key(class))));
+pub fn audit_classes(dataset: &Dataset, draw: &Draw, training: &TrainingSet) -> Vec<Option<u16>> {
+    let answered = dataset.replies(&Question::Audit(draw.choices));
+    let known = Vec::from_iter(training.classes.iter().map(|class| key(class)));
     let class = |clip| {
-        let Some(&Some(label)) = answered.get(clip) else { return Ok(None) };
-        let index = known.iter().position(|known| *known == key(label)).ok_or_else(|| {
-            let (label, known) = (label.into(), training.classes.clone());
-            Place::new(&dataset.source).error(Fault::AuditedAsUnknown { clip: *clip, label, known })
-        })?;
-        Ok(Some(index as u16))
+        let label = key(answered.get(clip)?.class()?);
+        known.iter().position(|known| *known == label).map(|index| index as u16)
     };
     draw.clips.iter().map(class).collect()
+}
+
+/// How many questions all the audits have had answered, and how many they ask.
+pub fn audit_progress(dataset: &Dataset) -> (usize, usize) {
+    let asked = BTreeSet::from_iter(dataset.audits.draws.iter().map(|draw| draw.choices));
+    let answered = asked.into_iter().map(|choices| dataset.replies(&Question::Audit(choices)).len()).sum();
+    (answered, dataset.audits.drawn().values().map(BTreeSet::len).sum())
 }

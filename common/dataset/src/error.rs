@@ -167,10 +167,9 @@ pub enum Fault {
     #[error("no audit of this dataset has drawn the clip {0}; was this audit made for another dataset?")]
     NotDrawn(tutti_core::ClipId),
     #[error(
-        "its audit labels {clip} as {label:?}, which is not a class of the ensemble ({}); import another label for \
-         that clip, or \"unsure\"", list(.known)
+        "{0:?} could answer more than one audit of this clip; keep the `origin` column that `tutti audit` wrote"
     )]
-    AuditedAsUnknown { clip: tutti_core::ClipId, label: String, known: Vec<String> },
+    WhichAudit(String),
     #[error("{label:?} is not a known class ({})", list(.known))]
     UnknownLabel { label: String, known: Vec<String> },
     #[error(

@@ -111,7 +111,7 @@ impl Known {
         match question {
             Question::Queue => self.set_class(row, reply.class()),
             Question::Has(sound) => self.set_sound(sound, row, reply.class().map(|class| class == YES)),
-            Question::Audit => {}
+            Question::Audit(_) => {}
         }
     }
 
@@ -197,13 +197,19 @@ impl Known {
         (0..self.classes.len()).filter_map(|row| Some((row, class(row)?))).collect()
     }
 
-    /// [`Self::labelled`], for examples whose rows come after `rows` others. If none of them has a label, all are of
-    /// the namesake of `name`.
-    pub fn examples(&self, topic: &Topic, name: &str, rows: usize) -> Vec<Labelled> {
-        match topic.namesake(name).filter(|_| self.is_empty()) {
-            Some(class) => (0..self.classes.len()).map(|row| (rows + row, class)).collect(),
-            None => self.labelled(topic).into_iter().map(|(row, class)| (rows + row, class)).collect(),
+    /// [`Self::labelled`], for sets of examples whose rows come in turn after `rows` others. Where no row of a set has
+    /// a label, all are of the namesake of `name`.
+    pub fn examples(sets: &[Self], topic: &Topic, name: &str, mut rows: usize) -> Vec<Labelled> {
+        let mut examples = Vec::new();
+        for set in sets {
+            let labelled = match topic.namesake(name).filter(|_| set.is_empty()) {
+                Some(class) => (0..set.classes.len()).map(|row| (row, class)).collect(),
+                None => set.labelled(topic),
+            };
+            examples.extend(labelled.into_iter().map(|(row, class)| (rows + row, class)));
+            rows += set.classes.len();
         }
+        examples
     }
 
     /// Whether nothing is known of any row.

@@ -1,16 +1,14 @@
 //! A clip's label: its source's, unless an answer to a queue says otherwise.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 
 use indexmap::IndexMap;
 use tutti_core::ClipId;
 use tutti_store::{Answer, Clip, Dataset, Label, NO, Origin, Question, Reply, YES};
 
-use crate::classes::{self, MAX_CLASSES, key};
-use crate::sheets::{self, Filled, Stated};
-use crate::{Error, Fault, Place, Topic};
+use crate::classes::{MAX_CLASSES, key};
+use crate::sheets::Stated;
+use crate::{Error, Fault, Place};
 
 /// The answer of a listener who cannot tell, unless a class has that name.
 pub const UNSURE: &str = "unsure";
@@ -79,7 +77,7 @@ pub fn with_answers(mut dataset: Dataset, answers: Vec<Answer>) -> Result<Datase
     let clips = clips.collect();
     for answer in answers {
         match answer.question {
-            Question::Audit => dataset.audits.answers.push(answer),
+            Question::Audit(_) => dataset.audits.answers.push(answer),
             Question::Queue | Question::Has(_) => dataset.imported.push(answer),
         }
     }
@@ -119,7 +117,7 @@ pub(crate) fn queued(clip: ClipId, origin: &str, label: Option<String>) -> Resul
     Ok(Answer { clip, question, reply, from_source: true })
 }
 
-fn yes_or_no(label: String) -> Result<Reply, Fault> {
+pub(crate) fn yes_or_no(label: String) -> Result<Reply, Fault> {
     match key(&label).as_str() {
         class @ (YES | NO) => Ok(Reply::Class(class.into())),
         UNSURE => Ok(Reply::Unsure),
@@ -127,7 +125,7 @@ fn yes_or_no(label: String) -> Result<Reply, Fault> {
     }
 }
 
-/// For each clip, every label that holds: its source's, a queue's that overrules that, an audit's, and whether it
+/// For each clip, every label that holds: its source's, a queue's that overrules that, its audits', and whether it
 /// has each sound that it was asked about.
 pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, Stated)>> {
     let mut others = HashMap::<_, Vec<_>>::new();
@@ -145,83 +143,4 @@ pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, Stated)>> {
         source.map(|class| (class, Stated::Source)).into_iter().chain(queue).chain(others).collect()
     };
     source_classes(dataset).into_iter().map(labels).collect()
-}
-
-/// Adds the labels of a filled-in queue or audit, all or none. Gives the new version, and how many changed.
-///
-/// A label must be "unsure", or one of the dataset's classes or of `known`, unless there are none at all. Failing
-/// that, it may affirm or deny one of `sounds`, and in a queue it is then a yes or a no, and never the clip's class.
-pub fn import_labels(
-    dataset: &Dataset,
-    file: &Path,
-    known: &[String],
-    sounds: &[String],
-) -> Result<(Dataset, usize), Error> {
-    let filled = sheets::read(file)?;
-    // Of two spellings the later stays, which is the dataset's.
-    let names = known.iter().chain(dataset.overruled.iter().map(|(_, class)| class)).chain(&dataset.classes);
-    let mut spellings: HashMap<_, _> = names.map(|name| (key(name), name.clone())).collect();
-    let mut of_sounds = HashMap::new();
-    for sound in sounds {
-        for (class, said) in Topic::Sound(sound.clone()).classes().into_iter().zip([YES, NO]) {
-            if let Entry::Vacant(spelling) = spellings.entry(key(&class)) {
-                spelling.insert(class.clone());
-                of_sounds.insert(class, (Question::Has(sound.clone()), Reply::Class(said.into())));
-            }
-        }
-    }
-    if spellings.is_empty() {
-        let of_classes = filled.iter().filter(|row| !row.is_yes_or_no());
-        let typed = of_classes.map(|row| row.label.as_str()).filter(|label| key(label) != UNSURE);
-        spellings = classes::spellings(typed).into_values().map(|name| (key(&name), name)).collect();
-    }
-
-    let from_source: HashMap<_, _> =
-        source_classes(dataset).into_iter().map(|(clip, class)| (dataset.id(&clip), class)).collect();
-    let mut standing: HashMap<_, _> =
-        dataset.history().map(|it| ((it.clip, &it.question), &it.reply)).collect();
-    standing.retain(|_, reply| **reply != Reply::Withdrawn);
-    let (drawn, mut answers, mut seen) = (dataset.audits.drawn(), Vec::new(), HashMap::new());
-    for row in filled {
-        let (is_yes_or_no, Filled { place, clip, label, stated }) = (row.is_yes_or_no(), row);
-        let source = *from_source.get(&clip).ok_or_else(|| place.error(Fault::UnknownClip(clip)))?;
-        let reply = match spellings.get(&key(&label)) {
-            _ if is_yes_or_no => yes_or_no(label).map_err(|fault| place.error(fault))?,
-            Some(class) => Reply::Class(class.clone()),
-            None if key(&label) == UNSURE => Reply::Unsure,
-            None => {
-                let known = spellings.values().cloned().collect::<BTreeSet<_>>().into_iter().collect();
-                return Err(place.error(Fault::UnknownLabel { label, known }));
-            }
-        };
-        let is_sources = source.is_some() && reply.class() == source;
-        let question = match stated {
-            // An exported row, as it was written.
-            Some(Stated::Source) if is_sources => continue,
-            Some(Stated::Asked(Question::Audit)) if !drawn.contains(&clip) => {
-                return Err(place.error(Fault::NotDrawn(clip)));
-            }
-            Some(Stated::Asked(question)) => question,
-            None if drawn.contains(&clip) => Question::Audit,
-            Some(Stated::Source) | None => Question::Queue,
-        };
-        let of_sound =
-            reply.class().filter(|_| question == Question::Queue).and_then(|class| of_sounds.get(class));
-        let (question, reply) = of_sound.cloned().unwrap_or((question, reply));
-        let is_new = match standing.get(&(clip, &question)) {
-            Some(holds) => holds.class().map(key) != reply.class().map(key),
-            None => question != Question::Queue || !is_sources,
-        };
-        match seen.insert((clip, question.clone()), (reply.clone(), place.clone())) {
-            Some((other, other_place)) if other != reply => {
-                let [class, other] = [&reply, &other].map(|reply| reply_in_words(reply).into());
-                let at = dataset.rate.seconds(clip.first);
-                return Err(place.error(Fault::TwoClasses { at, class, other, other_place }));
-            }
-            None if is_new => answers.push(Answer { clip, question, reply, from_source: false }),
-            _ => {}
-        }
-    }
-    let changed = answers.len();
-    Ok((with_answers(dataset.clone(), answers)?, changed))
 }

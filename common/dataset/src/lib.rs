@@ -11,6 +11,7 @@ mod error;
 mod excerpts;
 mod features;
 mod hold_out;
+mod import;
 mod known;
 mod labels;
 mod pack;
@@ -31,15 +32,16 @@ mod words;
 
 use std::path::{Path, PathBuf};
 
-pub use audit::{audit_classes, best_draw, population};
+pub use audit::{audit_classes, audit_progress, best_draw, choices, population};
 pub use cut::copies;
 pub use demo::{DemoSets, write_demo};
 pub use error::{Error, Fault, Place};
 pub use excerpts::{Excerpt, Excerpts};
 pub use features::{FeatureFault, FeatureTable, read_features};
 pub use hold_out::hold_out;
+pub use import::import_labels;
 pub use known::{Known, Topic};
-pub use labels::{UNSURE, all_labels, import_labels, reply_in_words, with_answers};
+pub use labels::{UNSURE, all_labels, reply_in_words, with_answers};
 pub use pack::{Progress, pack_batch};
 pub use predictions::tally_predictions;
 pub use prepare::{Listed, prepare};

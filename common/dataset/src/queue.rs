@@ -24,7 +24,7 @@ pub fn queue(
     let offered = dataset.clips.iter().enumerate().filter(|&(index, clip)| {
         (include_labelled
             || clip.label.is_none() && !trained_on[index] && !answered.contains_key(&dataset.id(clip)))
-            && (drawn.is_empty() || !drawn.contains(&dataset.id(clip)))
+            && (drawn.is_empty() || !drawn.contains_key(&dataset.id(clip)))
     });
     votes.queue(queue, offered.map(|(index, _)| index), |index| dataset.clips[index].file)
 }

@@ -73,10 +73,14 @@ pub fn write_queue<'a>(
 }
 
 /// Writes `clip,path,start,end,origin,label`, with `label` left for the user to fill, and no hint of the vote.
-pub fn write_audit<'a>(out: impl io::Write, rows: impl Iterator<Item = ClipRow<'a>>) -> io::Result<()> {
+pub fn write_audit<'a>(
+    out: impl io::Write,
+    origin: &str,
+    rows: impl Iterator<Item = ClipRow<'a>>,
+) -> io::Result<()> {
     let rows = rows.map(|row| {
         let [clip, path, start, end] = row.cells();
-        [clip, path, start, end, "audit".into(), String::new()]
+        [clip, path, start, end, origin.into(), String::new()]
     });
     write(out, AUDIT, rows)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use tutti_core::ClipId;
 
-use crate::Dataset;
+use crate::{Choices, Dataset};
 
 /// The class that affirms a [`Question::Has`].
 pub const YES: &str = "yes";
@@ -30,8 +30,8 @@ pub struct Answer {
 pub enum Question {
     /// Its class, which becomes its label.
     Queue,
-    /// Its class, for an audit alone.
-    Audit,
+    /// Which of these classes it is of, for audits alone.
+    Audit(Choices),
     /// Whether it has this sound: [`YES`] or [`NO`]. A clip may have any number of sounds, so none is its label.
     Has(String),
 }
@@ -65,12 +65,9 @@ impl Dataset {
 
     /// The reply that holds for each clip that has one.
     pub fn replies(&self, question: &Question) -> HashMap<ClipId, &Reply> {
-        standing(self.history().filter(|answer| answer.question == *question))
+        let answers = self.history().filter(|answer| answer.question == *question);
+        let mut last: HashMap<_, _> = answers.map(|answer| (answer.clip, &answer.reply)).collect();
+        last.retain(|_, reply| **reply != Reply::Withdrawn);
+        last
     }
-}
-
-pub(crate) fn standing<'a>(answers: impl Iterator<Item = &'a Answer>) -> HashMap<ClipId, &'a Reply> {
-    let mut last: HashMap<_, _> = answers.map(|answer| (answer.clip, &answer.reply)).collect();
-    last.retain(|_, reply| **reply != Reply::Withdrawn);
-    last
 }

@@ -1,12 +1,12 @@
 //! A dataset's audits: random samples that are frozen when drawn, and the labels that answer them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tutti_core::ClipId;
 use tutti_methods::AuditDesign;
 
-use crate::answer::{Answer, standing};
+use crate::Answer;
 
 /// These labels are kept apart from the clips' own, so nothing that trains or calibrates can come by them.
 /// Both lists are only ever appended to.
@@ -18,11 +18,19 @@ pub struct Audits {
     pub answers: Vec<Answer>,
 }
 
+/// A fingerprint of the classes that an audit's listener chooses among. Audits with the same share their answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Choices(pub u32);
+
 /// One audit's sample.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draw {
     /// A fingerprint of all the clips that it was drawn from. It says nothing of any other set of clips.
     pub population: u64,
+    /// The classes of the ensemble that it was drawn for.
+    pub classes: Vec<String>,
+    /// Their fingerprint.
+    pub choices: Choices,
     /// How it was drawn.
     pub design: AuditDesign,
     /// The clips, in the design's order.
@@ -30,13 +38,14 @@ pub struct Draw {
 }
 
 impl Audits {
-    /// The clips of all the draws.
-    pub fn drawn(&self) -> HashSet<ClipId> {
-        self.draws.iter().flat_map(|draw| &draw.clips).copied().collect()
-    }
-
-    /// The answer that holds for each clip that has one: a class, unless the listener was unsure.
-    pub fn answered(&self) -> HashMap<ClipId, Option<&str>> {
-        standing(self.answers.iter()).into_iter().map(|(clip, reply)| (clip, reply.class())).collect()
+    /// The clips of all the draws, each with what it was drawn to be asked.
+    pub fn drawn(&self) -> HashMap<ClipId, BTreeSet<Choices>> {
+        let mut drawn = HashMap::<_, BTreeSet<_>>::new();
+        for draw in &self.draws {
+            for &clip in &draw.clips {
+                drawn.entry(clip).or_default().insert(draw.choices);
+            }
+        }
+        drawn
     }
 }

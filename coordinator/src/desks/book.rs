@@ -1,6 +1,6 @@
 //! One dataset's answers and claims, which all its desks share. Only reading it costs time that grows with the dataset.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -8,7 +8,7 @@ use tonic::Status;
 use tutti_core::{ClipId, Digest, Name, Rate};
 use tutti_proto::v1::given::Reply as Said;
 use tutti_proto::{required, v1};
-use tutti_store::{Answer, Clip, Dataset, File, Origin, Question, Reply};
+use tutti_store::{Answer, Choices, Clip, Dataset, File, Origin, Question, Reply};
 
 use super::desk::{Ask, Desk, Guess};
 
@@ -38,7 +38,7 @@ pub(super) struct Clips {
     files: Vec<File>,
     /// Each clip with its file, and whether its source labels it. Sorted.
     all: Vec<(ClipId, u32, bool)>,
-    drawn: HashSet<ClipId>,
+    drawn: HashMap<ClipId, BTreeSet<Choices>>,
 }
 
 impl Clips {
@@ -54,9 +54,13 @@ impl Clips {
         self.find(clip).is_some_and(|(.., by_source)| by_source)
     }
 
-    /// Any other question would show the guess for an audit's clip, and have it trained on.
+    /// Any question but an audit's would show the guess for a drawn clip, and have it trained on.
     pub fn can_ask(&self, clip: ClipId, question: &Question) -> bool {
-        self.drawn.contains(&clip) == (*question == Question::Audit) && self.file(clip).is_some()
+        let is_meant = match (question, self.drawn.get(&clip)) {
+            (Question::Audit(choices), drawn) => drawn.is_some_and(|drawn| drawn.contains(choices)),
+            (_, drawn) => drawn.is_none(),
+        };
+        is_meant && self.file(clip).is_some()
     }
 }
 
@@ -105,8 +109,8 @@ impl Book {
         self.desks.values().any(Desk::is_live)
     }
 
-    pub fn is_drawn(&self, clip: ClipId) -> bool {
-        self.clips.drawn.contains(&clip)
+    pub fn can_ask(&self, clip: ClipId, question: &Question) -> bool {
+        self.clips.can_ask(clip, question)
     }
 
     pub fn file(&self, clip: ClipId) -> Result<&File, Status> {
@@ -143,9 +147,11 @@ impl Book {
 
         let mut asks = Vec::new();
         for _ in 0..want.min(MOST_DEALT) {
+            let last = |key: Key| Some(&answers[*replies.get(&key)?.last()?].reply);
+            // A queue's "unsure" does not say what it was unsure of.
             let is_new = |clip, question: &Question| {
-                let last = replies.get(&(clip, question.clone())).and_then(|replies| replies.last());
-                last.is_none_or(|&last| answers[last].reply == Reply::Withdrawn)
+                last((clip, question.clone())).is_none_or(|reply| *reply == Reply::Withdrawn)
+                    && last((clip, Question::Queue)) != Some(&Reply::Unsure)
                     && clips.can_ask(clip, question)
             };
             let unclaimed = |clip, question: &Question| !claims.contains_key(&(clip, question.clone()));

@@ -69,16 +69,16 @@ impl Format for List {
 impl List {
     pub fn new(request: v1::DeskRequest, book: &Book) -> Result<Self, Status> {
         let v1::DeskRequest { audit, classes, offers, choice, again, .. } = request;
-        let mut seen = HashSet::new();
+        let (question, mut seen) = (question(audit, &classes), HashSet::new());
         let offers = offers.into_iter().map(|v1::Offer { clip, guess }| {
             let clip = parse(&clip)?;
             book.file(clip)?;
-            if !seen.insert(clip) || audit && (guess.is_some() || !book.is_drawn(clip)) {
+            if !seen.insert(clip) || audit && (guess.is_some() || !book.can_ask(clip, &question)) {
                 return Err(Status::invalid_argument(format!(
                     "{clip} is offered twice, or for an audit with a guess or without being drawn"
                 )));
             }
-            let since = if again { book.replies(&(clip, question(audit))).len() } else { 0 };
+            let since = if again { book.replies(&(clip, question.clone())).len() } else { 0 };
             let guess = guess.map(|v1::Guess { class, votes, members, probability }| Guess {
                 class,
                 votes,
@@ -91,8 +91,8 @@ impl List {
     }
 }
 
-fn question(audit: bool) -> Question {
-    if audit { Question::Audit } else { Question::Queue }
+fn question(audit: bool, classes: &[String]) -> Question {
+    if audit { Question::Audit(tutti_dataset::choices(classes)) } else { Question::Queue }
 }
 
 pub(super) struct Desk {
@@ -122,7 +122,7 @@ impl Desk {
     pub fn listed(stored: Digest, List { choice, classes, offers }: List, audit: bool) -> Self {
         let source =
             Source::Listed { stored, choice, offers, places: HashMap::new(), unanswered: BTreeSet::new() };
-        Self { classes, question: question(audit), source }
+        Self { question: question(audit, &classes), classes, source }
     }
 
     pub fn live(classes: Vec<String>, chooser: Box<dyn Chooser>) -> Self {
@@ -150,7 +150,7 @@ impl Desk {
     pub fn has_class(&self, question: &Question, class: &str) -> bool {
         match question {
             Question::Has(_) => [YES, NO].contains(&class),
-            Question::Queue | Question::Audit => self.classes.iter().any(|known| known == class),
+            Question::Queue | Question::Audit(_) => self.classes.iter().any(|known| known == class),
         }
     }
 

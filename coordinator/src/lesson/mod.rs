@@ -65,24 +65,20 @@ impl Lesson {
             }
             datasets.push((Version { name, digest }, dataset));
         }
-        let ([(version, dataset)] | [(version, dataset), _], [_, ..]) = (&datasets[..], &request.topics[..])
-        else {
-            return Err(Status::invalid_argument(
-                "a lesson needs a topic, a dataset, and at most one of examples",
-            ));
+        let ([(version, dataset), examples @ ..], [_, ..]) = (&datasets[..], &request.topics[..]) else {
+            return Err(Status::invalid_argument("a lesson needs a topic and a dataset"));
         };
         let features =
             tutti_dataset::read_features(store, parts).await.map_err(|error| refusal(version, error))?;
 
-        let known = datasets.get(1).map(|(_, examples)| Known::of(examples));
+        let known = Vec::from_iter(examples.iter().map(|(_, examples)| Known::of(examples)));
         let subject = |v1::Topic { ensemble, classes }: &v1::Topic| {
             if !(2..=MAX_CLASSES).contains(&classes.len()) {
                 return Err(Status::invalid_argument(format!("a topic has 2 to {MAX_CLASSES} classes")));
             }
             let topic = Topic::of_forest(classes.clone());
-            let examples =
-                known.iter().flat_map(|known| known.examples(&topic, ensemble, dataset.clips.len()));
-            Ok(Subject { name: parse(ensemble)?, examples: examples.collect(), topic })
+            let examples = Known::examples(&known, &topic, ensemble, dataset.clips.len());
+            Ok(Subject { name: parse(ensemble)?, examples, topic })
         };
         let subjects = request.topics.iter().map(subject).collect::<Result<_, _>>()?;
         Ok(Self { extraction, seed: request.seed, datasets, features, subjects })
@@ -135,8 +131,10 @@ impl Lesson {
             if !permit.can_name([forest, set].into_iter().chain(extractor.weights()).collect()).await? {
                 return Err(Status::unavailable("an earlier copy of the forest is being collected"));
             }
-            let (dataset, examples) =
-                (self.datasets[0].0.clone(), self.datasets.get(1).map(|(it, _)| it.name.clone()));
+            let (dataset, examples) = (
+                self.datasets[0].0.clone(),
+                self.datasets[1..].iter().map(|(it, _)| it.name.clone()).collect(),
+            );
             let trees = Trees { forest, set, dataset, examples, extractor, seed: self.seed };
             let named = shell.commit(|scheduler, _| {
                 if scheduler.ledger().ensembles.contains_key(name) {

@@ -287,11 +287,12 @@ impl Resolver {
 
     /// The draw to measure a dataset by, if it has one with answers that speaks of an ensemble trained on `set`.
     fn audit(&mut self, name: &str, dataset: &Dataset, set: &TrainingSet) -> Option<u32> {
-        if dataset.audits.draws.is_empty() {
+        let choices = tutti_dataset::choices(&set.classes);
+        if dataset.audits.draws.iter().all(|draw| draw.choices != choices) {
             return None;
         }
         let population = tutti_dataset::population(dataset, &tutti_dataset::trained_on(dataset, set));
-        let Some((index, open)) = tutti_dataset::best_draw(dataset, population) else {
+        let Some((index, open)) = tutti_dataset::best_draw(dataset, population, choices) else {
             self.resolved.notes.push(format!(
                 "{name}: its audit was drawn from other clips than are estimated now, so it gives no interval; \
                  `tutti audit` draws anew, and keeps the answers for any clip that it draws again"
@@ -299,10 +300,6 @@ impl Resolver {
             return None;
         };
         let draw = &dataset.audits.draws[index];
-        if let Err(why) = tutti_dataset::audit_classes(dataset, draw, set) {
-            self.resolved.notes.push(format!("{name}: its audit gives this ensemble no interval: {why}"));
-            return None;
-        }
         if open > 0 {
             self.resolved
                 .notes

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tracing::{info, warn};
+use tracing::info;
 use tutti_core::{Extractor, Name, Recipe};
 use tutti_dataset::{Known, Topic};
 use tutti_nets::Vggish;
@@ -11,10 +11,10 @@ use tutti_proto::{digests, parse, required, v1};
 use tutti_store::Dataset;
 
 use super::simulate::{self, Material};
-use super::{Arguments, topics};
+use super::{Arguments, examples, topics};
 use crate::commands::{ensemble, work};
 use crate::datasets::{self, Company};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::follow::follow;
 use crate::session::Session;
 
@@ -22,22 +22,10 @@ use crate::session::Session;
 pub struct Sources {
     pub topics: Vec<Topic>,
     extractor: Extractor,
-    clips: Source,
-    examples: Option<Source>,
-}
-
-struct Source {
-    name: Name,
-    dataset: Arc<Dataset>,
+    /// The dataset to learn on, then the sets of examples.
+    datasets: Vec<(Name, Arc<Dataset>)>,
     known: Known,
-}
-
-impl Source {
-    async fn read(session: &mut Session, name: Name, known: fn(&Dataset) -> Known) -> Result<Self> {
-        let digest = datasets::find(&session.catalog().await?, &name)?;
-        let dataset = session.dataset(digest).await?;
-        Ok(Self { name, known: known(&dataset), dataset })
-    }
+    examples: Vec<Known>,
 }
 
 impl Sources {
@@ -49,89 +37,53 @@ impl Sources {
     ) -> Result<Self> {
         let (asked, trees) = (asked(session, arguments).await?, earlier.and_then(|it| it.trees.as_ref()));
         let name = datasets::resolve(session, &arguments.dataset).await?;
-        let learnt_on = earlier.and_then(|it| Some((&it.name, &it.trained_on.as_ref()?.name)));
-        if let Some((forest, other)) =
-            learnt_on.filter(|(_, other)| *other != name.as_str() && arguments.examples.is_none())
-        {
-            return Err(Error::mistake(format!(
-                "{forest} was learnt on {other}, not on {name}\n  \
-                 `--examples {other}` goes on from those labels, in place of any earlier examples; to start afresh, choose another name"
-            )));
-        }
+        let clips = datasets::current(session, &name).await?;
         // A simulation goes by the source's labels alone, as those that a person was asked for are the hardest.
-        let clips =
-            Source::read(session, name, if arguments.simulate { Known::from_source } else { Known::of })
-                .await?;
-        session.company = Some(Company::Training(clips.name.clone()));
-        let examples = match (&arguments.examples, trees.and_then(|trees| trees.examples.as_deref())) {
-            (Some(given), _) => Some(examples(session, arguments, given).await?),
-            (None, Some(name)) => {
-                let (catalog, name) = (session.catalog().await?, name.parse()?);
-                datasets::find(&catalog, &name).is_ok().then_some(name)
-            }
-            (None, None) => None,
-        };
-        let dropped = trees.and_then(|trees| trees.examples.as_ref());
-        if let Some(dropped) = dropped.filter(|old| examples.as_ref().is_none_or(|new| new.as_str() != *old))
-        {
-            warn!("the forest no longer learns from the examples in {dropped}");
-        }
-        let examples = match examples {
-            Some(name) if name == clips.name => {
-                return Err(Error::mistake(format!(
-                    "{name} cannot be its own examples; its labels count anyway"
-                )));
-            }
-            Some(name) => Some(Source::read(session, name, Known::of).await?),
-            None => None,
-        };
-
-        let before = trees.map(v1::Trees::extractor).transpose()?;
-        let is_table = !clips.dataset.features.is_empty();
-        let extractor =
-            asked.or(before).unwrap_or(if is_table { Extractor::Table } else { Extractor::LogMel });
-        if let Some(name) = &arguments.embeddings {
-            let networks = ensemble::find(session, name).await?;
-            tutti_dataset::check_rate(&clips.dataset, &ensemble::training_set(session, &networks).await?)?;
-        }
+        let known = if arguments.simulate { Known::from_source(&clips) } else { Known::of(&clips) };
         let topic = match earlier {
             Some(earlier) => Some(Topic::of_forest(ensemble::training_set(session, earlier).await?.classes)),
             None => None,
         };
-        let topics = topics::choose(arguments, &clips.known, examples.as_ref().map(|it| &it.known), topic)?;
+        session.company = Some(Company::Training(name.clone()));
+        let sets = examples::read(session, arguments, &name, earlier.zip(topic.as_ref())).await?;
+        let examples = Vec::from_iter(sets.iter().map(|(_, dataset)| Known::of(dataset)));
+
+        let before = trees.map(v1::Trees::extractor).transpose()?;
+        let is_table = !clips.features.is_empty();
+        let extractor =
+            asked.or(before).unwrap_or(if is_table { Extractor::Table } else { Extractor::LogMel });
+        if let Some(name) = &arguments.embeddings {
+            let networks = ensemble::find(session, name).await?;
+            tutti_dataset::check_rate(&clips, &ensemble::training_set(session, &networks).await?)?;
+        }
+        let topics = topics::choose(arguments, &known, &examples, topic)?;
         for topic in &topics {
             info!("learning to tell {} from {extractor}", topic.classes().join(" / "));
         }
-        if let Some(Source { name, dataset, .. }) = examples.as_ref().filter(|it| it.known.is_empty()) {
+        for ((name, dataset), _) in sets.iter().zip(&examples).filter(|(_, known)| known.is_empty()) {
             info!("{name} has no labels, so all its {} clips are taken for positives", dataset.clips.len());
         }
-        Ok(Self { topics, extractor, clips, examples })
+        Ok(Self { topics, extractor, datasets: [vec![(name, clips)], sets].concat(), known, examples })
     }
 
     /// Has the workers compute the features, and gives their job with its result.
     pub async fn extract(&self, session: &mut Session) -> Result<(String, v1::JobResult)> {
-        let sources = [Some(&self.clips), self.examples.as_ref()].into_iter().flatten();
-        let datasets = sources.map(|source| source.name.to_string()).collect();
+        let datasets = self.datasets.iter().map(|(name, _)| name.to_string()).collect();
         let extraction = Some(v1::Extraction { extractor: Some(self.extractor.into()), datasets });
         let job = work::submit(session, v1::JobRequest { extraction, ..Default::default() }).await?;
         follow(session, &job).await.map(|result| (job, result))
     }
 
     pub async fn for_simulation(self, session: &mut Session) -> Result<Material> {
-        simulate::check(&self.topics, &self.clips.known)?;
+        simulate::check(&self.topics, &self.known)?;
         let (_, result) = self.extract(session).await?;
         let features = tutti_dataset::read_features(&session.store, &digests(&result.features)?).await?;
-        let Self { topics, clips: Source { dataset, known, .. }, examples, .. } = self;
-        let files = examples.iter().flat_map(|examples| &examples.dataset.files);
+        let Self { topics, datasets, known, examples, .. } = self;
+        let (dataset, files) =
+            (&datasets[0].1, datasets[1..].iter().flat_map(|(_, examples)| &examples.files));
         let heard: HashSet<_> = files.map(|file| file.recording.digest).collect();
         let leaked = dataset.clips.iter().map(|clip| heard.contains(&dataset.file(clip).recording.digest));
-        Ok(Material {
-            topics,
-            features,
-            known,
-            examples: examples.map(|it| it.known),
-            leaked: leaked.collect(),
-        })
+        Ok(Material { topics, features, known, examples, leaked: leaked.collect() })
     }
 }
 
@@ -149,14 +101,4 @@ async fn asked(session: &mut Session, arguments: &Arguments) -> Result<Option<Ex
         }
         (None, None) => arguments.log_mel.then_some(Extractor::LogMel),
     })
-}
-
-/// The name of the examples. A path is read as NAME-examples, unless a dataset is called so.
-async fn examples(session: &mut Session, arguments: &Arguments, given: &str) -> Result<Name> {
-    let is_named = session.catalog().await?.datasets.iter().any(|dataset| dataset.name == given);
-    if is_named || !std::path::Path::new(given).exists() {
-        return datasets::resolve(session, given).await;
-    }
-    let name = format!("{}-examples", arguments.name).parse()?;
-    datasets::add(session, &name, given, None).await.map(|_| name)
 }

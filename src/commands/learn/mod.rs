@@ -1,5 +1,6 @@
 //! `tutti learn`.
 
+mod examples;
 mod lesson;
 mod material;
 mod simulate;
@@ -29,9 +30,9 @@ pub struct Arguments {
     /// Learn which one of these a clip is
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = label)]
     classes: Vec<String>,
-    /// Start from these too: a folder of positives, or any labelled dataset
+    /// Start from these too: a folder of positives, or any labelled dataset. It can be repeated, and is remembered
     #[arg(long, value_name = "DIR")]
-    examples: Option<String>,
+    examples: Vec<String>,
     /// Learn from VGGish's embeddings, by torchvggish's weights: vggish-10086976.pth
     #[arg(long, value_name = "FILE", group = "extractor")]
     vggish: Option<PathBuf>,
@@ -88,7 +89,7 @@ impl Arguments {
     /// Whether all that it needs is in the table that it names.
     pub fn simulates_on_a_table(&self) -> bool {
         let hears =
-            self.examples.is_some() || self.vggish.is_some() || self.embeddings.is_some() || self.log_mel;
+            !self.examples.is_empty() || self.vggish.is_some() || self.embeddings.is_some() || self.log_mel;
         let path = Path::new(&self.dataset);
         self.simulate && !hears && FeatureTable::is_at(path) && (path.exists() || !self.dataset.contains('='))
     }

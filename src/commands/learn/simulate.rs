@@ -19,7 +19,7 @@ pub struct Material {
     /// The dataset's rows, then the examples'.
     pub features: Features,
     pub known: Known,
-    pub examples: Option<Known>,
+    pub examples: Vec<Known>,
     /// For each of the dataset's rows, whether it is of a recording that an example is of too.
     pub leaked: Vec<bool>,
 }
@@ -33,9 +33,9 @@ pub async fn out(settings: &Settings, arguments: &Arguments) -> Result<Folder> {
 pub async fn on_table(settings: &Settings, arguments: &Arguments) -> Result<()> {
     let FeatureTable { features, known, notes, .. } = FeatureTable::read(Path::new(&arguments.dataset))?;
     notes.iter().for_each(|note| info!("{}: {note}", arguments.dataset));
-    let (topics, leaked) = (topics::choose(arguments, &known, None, None)?, vec![false; features.rows()]);
+    let (topics, leaked) = (topics::choose(arguments, &known, &[], None)?, vec![false; features.rows()]);
     check(&topics, &known)?;
-    let material = Material { topics, features, known, examples: None, leaked };
+    let material = Material { topics, features, known, examples: Vec::new(), leaked };
     run(settings, arguments, &out(settings, arguments).await?, material).await
 }
 
@@ -84,14 +84,16 @@ impl Material {
         let mut labelled = self.known.labelled(topic);
         labelled.retain(|&(row, _)| !self.leaked[row]);
         let (classes, positive) = (topic.classes(), topics::positive(topic, name, &labelled));
-        let start = match (&self.examples, start) {
-            (Some(examples), _) => Start::Examples(examples.examples(topic, name, self.leaked.len())),
-            (None, StartWith::Each) => Start::OneOf((0..classes.len() as u16).collect()),
-            (None, StartWith::Positive) => Start::OneOf(vec![
+        let start = match start {
+            _ if !self.examples.is_empty() => {
+                Start::Examples(Known::examples(&self.examples, topic, name, self.leaked.len()))
+            }
+            StartWith::Each => Start::OneOf((0..classes.len() as u16).collect()),
+            StartWith::Positive => Start::OneOf(vec![
                 positive
                     .ok_or_else(|| Error::mistake("with more than two classes, none is the positive one"))?,
             ]),
-            (None, StartWith::None) => Start::OneOf(Vec::new()),
+            StartWith::None => Start::OneOf(Vec::new()),
         };
         let name = if let Topic::Sound(sound) = topic { sound } else { name }.into();
         let (features, groups) = (&self.features, &self.known.groups);

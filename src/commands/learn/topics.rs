@@ -11,10 +11,10 @@ use crate::error::{Error, Result};
 pub fn choose(
     arguments: &Arguments,
     known: &Known,
-    examples: Option<&Known>,
+    examples: &[Known],
     earlier: Option<Topic>,
 ) -> Result<Vec<Topic>> {
-    let each = || [Some(known), examples].into_iter().flatten();
+    let each = || std::iter::once(known).chain(examples);
     let classes = Topic::of_classes(each().flat_map(Known::classes));
     let sounds = Topic::of_classes(each().flat_map(Known::sounds));
     let name = arguments.name.as_str();
@@ -35,7 +35,7 @@ pub fn choose(
         Some(Topic::Classes(earlier)) => vec![Topic::of_classes([classes.classes(), earlier].concat())],
         Some(sound) => vec![sound],
         None if is_class && count == 2 => vec![classes],
-        None if is_class || sounds.class(name).is_some() || examples.is_some_and(Known::is_empty) => {
+        None if is_class || sounds.class(name).is_some() || examples.iter().any(Known::is_empty) => {
             vec![Topic::Sound(name.into())]
         }
         None if count > 1 => {
@@ -57,13 +57,13 @@ pub fn choose(
     if let Some(count) = topics.iter().find_map(unfit) {
         return Err(Error::mistake(format!("a forest tells 2 to {MAX_CLASSES} classes apart, not {count}")));
     }
-    if let Some(examples) = examples {
-        if examples.is_empty() && topics.len() > 1 {
+    for set in examples.chunks(1) {
+        if set[0].is_empty() && topics.len() > 1 {
             return Err(Error::mistake(
                 "for several sounds, put the examples of each in a subfolder of its name",
             ));
         }
-        if topics.iter().all(|topic| examples.examples(topic, name, 0).is_empty()) {
+        if topics.iter().all(|topic| Known::examples(set, topic, name, 0).is_empty()) {
             return Err(Error::mistake(format!(
                 "no example is known to be of {}; put them in subfolders of those names",
                 topics.iter().flat_map(Topic::classes).collect::<Vec<_>>().join(", ")

@@ -123,6 +123,18 @@ fn from_positives_alone_each_question_is_the_least_confident_after_the_last_answ
 }
 
 #[test]
+fn a_clip_that_was_unsure_in_a_queue_is_not_asked_again() {
+    let lab = lab();
+    unlabelled(&lab, 2);
+    lab.run("learn beep field --sounds beep --examples sounds --fit");
+    lab.write("queue.csv", lab.run("queue beep field -n 1").replace(",,", ",unsure,"));
+    lab.run("dataset import-labels field queue.csv");
+    let listener = Listener::start(&lab, "learn beep field");
+    assert_ne!(listener.answer(has)["id"]["clip"], rows(&lab.read("queue.csv"))[0]["clip"]);
+    assert_eq!(listener.deal()["cards"], json!([]));
+}
+
+#[test]
 fn several_sounds_are_learnt_from_no_labels_across_a_change_of_coordinator() {
     let lab = lab();
     unlabelled(&lab, 24);

@@ -154,7 +154,6 @@ fn what_needs_networks_refuses_a_forest() {
         assert!(lab.refusal(line).contains("beep is a forest, and this needs networks"), "{line}");
     }
     assert!(lab.refusal("train beep --train train --validation held").contains("belongs to a forest"));
-    assert!(lab.refusal("learn beep new --fit").contains("`--examples sounds` goes on"));
     assert!(lab.refusal("learn hum new --fit").contains("hum needs labels of two classes"));
     lab.run("ensemble remove beep");
     assert_eq!(lab.json("ensemble list"), json!([]));
@@ -211,8 +210,54 @@ fn answers_on_one_sound_leave_classes_and_other_sounds_alone() {
     assert_eq!(lab.json("dataset show field")["classes"], json!({}));
     assert_eq!(["all-beep", "all-hiss"].map(|it| rows(&lab.run(&format!("queue {it} field"))).len()), [3, 4]);
     assert!(lab.refusal("label all-beep field --no-open").contains("`tutti learn` asks"));
+}
 
-    assert_eq!(answer(&lab.run("audit all-beep field"), "not beep"), 4);
-    assert!(lab.refusal("audit all-hiss field").contains("under a second name"));
-    assert_eq!(rows(&lab.run("audit all-hiss again=field")).len(), 4);
+#[test]
+fn audits_of_two_sounds_keep_their_answers_apart() {
+    let lab = lab();
+    unlabelled(&lab, 4);
+    lab.run("learn all field --sounds beep,hiss --examples sounds --fit");
+    let sheets = ["beep", "hiss"].map(|sound| (sound, rows(&lab.run(&format!("audit all-{sound} field")))));
+    let unsure = &sheets[0].1[0];
+    lab.write("bare.csv", format!("clip,label\n{},unsure\n", unsure["clip"]));
+    assert!(lab.refusal("dataset import-labels field bare.csv").contains("more than one audit"));
+    lab.write("other.csv", format!("clip,origin,label\n{},{},hiss\n", unsure["clip"], unsure["origin"]));
+    assert!(
+        lab.refusal("dataset import-labels field other.csv")
+            .contains("line 2: \"hiss\" is not a known class")
+    );
+
+    for (sound, sheet) in &sheets {
+        assert_eq!(&rows(&lab.run(&format!("audit all-{sound} field"))), sheet, "none is answered yet");
+        let line = |row: &BTreeMap<String, String>| match (row == unsure, truth(row) == *sound) {
+            (true, _) => format!("{},{},unsure\n", row["clip"], row["origin"]),
+            (_, has) => format!("{},,{}{sound}\n", row["clip"], if has { "" } else { "not " }),
+        };
+        lab.write("answers.csv", format!("clip,origin,label\n{}", String::from_iter(sheet.iter().map(line))));
+        assert_eq!(lab.json("dataset import-labels field answers.csv")["imported"], 4);
+    }
+    for (sound, unsure) in [("beep", 1), ("hiss", 0)] {
+        let audit = &lab.json(&format!("estimate all-{sound} field"))["datasets"][0]["audit"];
+        assert_eq!([&audit["unsure"], &audit["vote_accuracy"]], [&json!(unsure), &json!(1.0)]);
+    }
+    lab.run("dataset export-labels field --out all.csv");
+    assert_eq!(rows(&lab.read("all.csv")).len(), 8);
+    assert_eq!(lab.json("dataset import-labels field all.csv")["imported"], 0);
+}
+
+#[test]
+fn forest_keeps_every_set_of_examples_and_the_labels_of_each_dataset_that_it_learnt_on() {
+    let lab = lab();
+    unlabelled(&lab, 4);
+    ["one", "two"].iter().for_each(|set| lab.write(&format!("{set}/0.wav"), wav(&clip(set, 0))));
+    let learnt = |arguments: &str| {
+        let labels = lab.json(&format!("learn beep {arguments} --fit"))["forests"][0]["labels"].take();
+        (labels["beep"].clone(), lab.json("ensemble show beep")["trees"]["examples"].take())
+    };
+    assert_eq!(learnt("sounds --examples one"), (json!(13), json!(["beep-examples"])));
+    let all = (json!(14), json!(["beep-examples", "sounds", "beep-examples-2"]));
+    assert_eq!(learnt("field --examples two"), all);
+    assert_eq!(learnt("new --examples two --examples one"), all, "field has no labels to go on from");
+    lab.run("dataset remove beep-examples");
+    assert_eq!(learnt("sounds"), (json!(13), json!(["beep-examples-2"])));
 }

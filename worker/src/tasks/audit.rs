@@ -22,7 +22,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, draw: u32) -> Resul
     if heard.values().any(Vec::is_empty) {
         return Err(Failure::Inconsistent("the audit was drawn from other clips"));
     }
-    let classes = tutti_dataset::audit_classes(dataset, draw, training)?;
+    let classes = tutti_dataset::audit_classes(dataset, draw, training);
     let answers: Vec<_> = draw.clips.iter().map(|clip| heard[clip].as_slice()).zip(classes).collect();
     lease.finish(&Audited(draw.design.measure(&answers, training.classes.len()))).await
 }

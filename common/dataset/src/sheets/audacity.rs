@@ -10,15 +10,15 @@ use crate::{Error, Fault, Place};
 
 /// The samples from one clip's start to the next. Silence lies between them.
 pub const STRIDE: usize = CLIP_SAMPLES * 3 / 2;
-const AUDIT: &str = "(audit)";
 
 /// The label track for a recording that has one of `items` every [`STRIDE`].
-pub fn track(items: &[Item], rate: Rate) -> String {
+pub fn track(items: &[Item], origin: &Stated, rate: Rate) -> String {
     let line = |(index, item): (usize, &Item)| {
         let [start, end] = [0, CLIP_SAMPLES].map(|offset| rate.seconds((index * STRIDE + offset) as u64));
         // The answer follows the first equals sign.
-        let hint = item.guess.map_or(AUDIT.into(), |(class, _)| format!("({}?)", class.replace('=', "＝")));
-        format!("{start:.6}\t{end:.6}\t{} {hint} =\n", item.clip)
+        let hint =
+            item.guess.map_or(origin.to_string(), |(class, _)| format!("{}?", class.replace('=', "＝")));
+        format!("{start:.6}\t{end:.6}\t{} ({hint}) =\n", item.clip)
     };
     items.iter().enumerate().map(line).collect()
 }
@@ -31,11 +31,9 @@ pub(super) fn read(text: &str, file: &Place) -> Result<Vec<Filled>, Error> {
             return Err(stretch.place.error(Fault::NotAnsweredLabel(excerpt(&text))));
         };
         let (clip, hint) = trim(asked).split_once(char::is_whitespace).unwrap_or((trim(asked), ""));
-        let stated = match trim(hint) {
-            "" => None,
-            hint if hint.eq_ignore_ascii_case(AUDIT) => Some(Stated::Asked(Question::Audit)),
-            _ => Some(Stated::Asked(Question::Queue)),
-        };
+        let hint = trim(hint).trim_matches(['(', ')']);
+        let audit = Stated::of(hint).filter(|stated| stated.is_audit() && !hint.ends_with('?'));
+        let stated = audit.or((!hint.is_empty()).then_some(Stated::Asked(Question::Queue)));
         Filled::new(&stretch.place, clip, trim(label), stated)
     });
     filled.filter_map(Result::transpose).collect()

@@ -25,7 +25,8 @@ pub fn config(classes: &[String]) -> String {
 }
 
 /// A task for each of `items`, with the guess of `ensemble` as its prediction. `audio` gives the URL of an item, by its index.
-pub fn tasks(items: &[Item], ensemble: &str, audio: impl Fn(usize) -> String) -> String {
+pub fn tasks(items: &[Item], origin: &Stated, ensemble: &str, audio: impl Fn(usize) -> String) -> String {
+    let origin = origin.to_string();
     let task = |(index, item): (usize, &Item)| {
         let predictions = item.guess.map(|(class, probability)| {
             let value = json!({ "choices": [literal(class)] });
@@ -33,7 +34,6 @@ pub fn tasks(items: &[Item], ensemble: &str, audio: impl Fn(usize) -> String) ->
                 json!({ "from_name": "label", "to_name": "audio", "type": "choices", "value": value });
             json!({ "model_version": ensemble, "score": probability, "result": [result] })
         });
-        let origin = if item.guess.is_some() { "queue" } else { "audit" };
         let (clip, Item { path, start, .. }) = (item.clip.to_string(), item);
         json!({
             "data": { "audio": audio(index), "clip": clip, "path": path, "start": start, "origin": origin },

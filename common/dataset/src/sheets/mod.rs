@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::Path;
 
 use tutti_core::ClipId;
-use tutti_store::Question;
+use tutti_store::{Choices, Question};
 
 use crate::source::track;
 use crate::table::{Row, Table};
@@ -42,13 +42,11 @@ pub enum Stated {
     Source,
     /// It answers this.
     Asked(Question),
+    /// It answers an audit, and does not say which.
+    SomeAudit,
 }
 
 impl Filled {
-    pub fn is_yes_or_no(&self) -> bool {
-        matches!(self.stated, Some(Stated::Asked(Question::Has(_))))
-    }
-
     /// Nothing, if the label is empty.
     fn new(place: &Place, clip: &str, label: &str, stated: Option<Stated>) -> Result<Option<Self>, Error> {
         let parse = || match classes::named(label)? {
@@ -67,14 +65,21 @@ impl Filled {
 
 impl Stated {
     pub(crate) fn of(origin: &str) -> Option<Self> {
-        let (word, sound) = origin.split_once(':').unwrap_or((origin, ""));
-        match (classes::key(word).as_str(), text::trim(sound)) {
+        let (word, rest) = origin.split_once(':').unwrap_or((origin, ""));
+        match (classes::key(word).as_str(), text::trim(rest)) {
             ("source", "") => Some(Self::Source),
             ("queue", "") => Some(Self::Asked(Question::Queue)),
-            ("audit", "") => Some(Self::Asked(Question::Audit)),
+            ("audit", tag) => Some(match u32::from_str_radix(tag, 16) {
+                Ok(choices) => Self::Asked(Question::Audit(Choices(choices))),
+                Err(_) => Self::SomeAudit,
+            }),
             ("has", sound) if !sound.is_empty() => Some(Self::Asked(Question::Has(sound.into()))),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_audit(&self) -> bool {
+        matches!(self, Self::SomeAudit | Self::Asked(Question::Audit(_)))
     }
 }
 
@@ -83,7 +88,8 @@ impl fmt::Display for Stated {
         match self {
             Self::Source => f.write_str("source"),
             Self::Asked(Question::Queue) => f.write_str("queue"),
-            Self::Asked(Question::Audit) => f.write_str("audit"),
+            Self::Asked(Question::Audit(Choices(choices))) => write!(f, "audit: {choices:08x}"),
+            Self::SomeAudit => f.write_str("audit"),
             Self::Asked(Question::Has(sound)) => write!(f, "has: {sound}"),
         }
     }

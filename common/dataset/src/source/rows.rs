@@ -97,7 +97,7 @@ impl Remainder {
     ) -> Result<Option<Stretch>, Fault> {
         let stated = Stated::of(origin);
         // `export-labels` writes these, and as a source's they would be trained on.
-        let is_audit = stated == Some(Stated::Asked(Question::Audit));
+        let is_audit = stated.as_ref().is_some_and(Stated::is_audit);
         // As a source's, the hardest clips' labels would count toward an accuracy.
         let is_queue = matches!(stated, Some(Stated::Asked(_))) && !is_audit
             || origin.is_empty() && !guess.is_empty() && !clip.is_empty();

@@ -149,6 +149,6 @@ fn answers_overrule_the_source_and_one_denial_leaves_its_other_negatives() {
     let class = |class: &str| Reply::Class(class.into());
     assert_eq!(hear(0, Question::Queue, class("not cat")), [(0, 1), (1, 1), (2, 1)]);
     assert_eq!(hear(1, Question::Has("Cat".into()), class("yes")), [(0, 1), (1, 0), (2, 1)]);
-    assert_eq!(hear(2, Question::Audit, class("cat")), [(0, 1), (1, 0), (2, 1)]);
+    assert_eq!(hear(2, Question::Audit(tutti_store::Choices(0)), class("cat")), [(0, 1), (1, 0), (2, 1)]);
     assert_eq!(hear(0, Question::Queue, Reply::Withdrawn), [(0, 0), (1, 0), (2, 1)]);
 }

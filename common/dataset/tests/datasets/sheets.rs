@@ -1,12 +1,14 @@
 //! Labels that come back from Label Studio and Audacity.
 
 use serde_json::{Value, json};
-use tutti_dataset::{Excerpts, Item, audacity, import_labels, label_studio};
+use tutti_dataset::{Excerpts, Item, Stated, audacity, import_labels, label_studio};
+use tutti_store::Question;
 
 use crate::labels::scene;
 use crate::*;
 
 const CLASSES: [&str; 3] = ["sing", "a=b <&\"> $5", "nosing"];
+const QUEUE: Stated = Stated::Asked(Question::Queue);
 
 fn items(dataset: &Dataset) -> Vec<Item<'static>> {
     let item = |clip| Item { clip: dataset.id(clip), path: "x", start: 0.0, guess: Some((CLASSES[1], 0.5)) };
@@ -25,7 +27,7 @@ fn annotation(class: &Value, was_cancelled: bool) -> Value {
 #[tokio::test]
 async fn of_label_studio_s_export_only_submitted_annotations_are_labels() {
     let (scene, dataset) = scene().await;
-    let written = label_studio::tasks(&items(&dataset), "songs", |index| format!("{index}.wav"));
+    let written = label_studio::tasks(&items(&dataset), &QUEUE, "songs", |index| format!("{index}.wav"));
     assert_eq!(import(&scene, &dataset, "tasks.json", &written).unwrap(), (dataset.clone(), 0));
 
     let mut tasks: Value = serde_json::from_str(&written).unwrap();
@@ -63,7 +65,7 @@ async fn of_label_studio_s_export_only_submitted_annotations_are_labels() {
 #[tokio::test]
 async fn of_audacity_s_track_only_what_was_typed_is_a_label() {
     let (scene, dataset) = scene().await;
-    let track = audacity::track(&items(&dataset), dataset.rate);
+    let track = audacity::track(&items(&dataset), &QUEUE, dataset.rate);
     assert_eq!(import(&scene, &dataset, "track.txt", &track).unwrap(), (dataset.clone(), 0));
     let lines: Vec<_> = track.lines().collect();
     assert!(lines[1].starts_with("3.000000\t5.000000\t"), "{track}");
