@@ -12,7 +12,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from measure import measure, noise_arguments, noise_set, settings
+from measure import measure, noise_parser, noise_set, settings
 
 
 def settle(source: Path, cached: bool) -> None:
@@ -35,7 +35,7 @@ def add(build: Path, source: Path, cached: bool) -> float:
 
 
 def main() -> None:
-    arguments = noise_arguments(__doc__)
+    arguments = noise_parser(__doc__).parse_args()
     files, seconds = arguments.files, arguments.seconds
     sizes = [(files, seconds), (1, 10 * seconds) if files == 1 else (10 * files, seconds)]
     sources = [noise_set(arguments.folder, *size) for size in sizes]

@@ -11,57 +11,14 @@ side_by_side.py times real inference. All else is done by the real commands, coo
 
 import csv
 import json
-import os
-import statistics
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from measure import CLASSES, CLIP_SAMPLES, measure, noise_arguments, noise_set, settings, write_noise
+from lab import Lab
+from measure import CLASSES, CLIP_SAMPLES, measure, noise_parser, noise_set, write_noise
 
 
-@dataclass
-class Bench:
-    build: Path
-    folder: Path
-    source: Path
-    rounds: int
-    variables: dict[str, str] = field(default_factory=dict)
-
-    def tutti(self, arguments: str, name: str | None = None, rounds: int = 1) -> str:
-        """Runs a command, and if it has a name, prints its median time and its peak memory."""
-        command = [str(self.build / "tutti"), *(word.format(source=self.source) for word in arguments.split())]
-        runs = [measure(command, self.folder, settings(self.folder) | self.variables) for _ in range(rounds)]
-        if name:
-            seconds, megabytes = statistics.median(run.seconds for run in runs), max(run.peak_megabytes for run in runs)
-            row = {"what": name, "cluster": bool(self.variables), "seconds": round(seconds, 3), "MB": round(megabytes)}
-            print(json.dumps(row), flush=True)
-        return runs[-1].output
-
-    @contextmanager
-    def running(self, arguments: str) -> Iterator[None]:
-        command, variables = [str(self.build / "tutti"), *arguments.split()], os.environ | settings(self.folder)
-        with subprocess.Popen(command, cwd=self.folder, env=variables, stdout=subprocess.DEVNULL) as process:
-            try:
-                yield
-            finally:
-                process.terminate()
-
-    @contextmanager
-    def cluster(self) -> Iterator[None]:
-        """Commands inside reach the store only through the coordinator."""
-        join = self.folder / "join"
-        with self.running("coordinator --listen 127.0.0.1:0 --join-file join"):
-            while not join.exists():
-                time.sleep(0.01)
-            self.variables = {"TUTTI_JOIN_FILE": str(join)}
-            yield
-        self.variables = {}
-
+class Bench(Lab):
     def repeat(self) -> None:
         """The commands that find their work done."""
         for name, arguments in {
@@ -78,11 +35,20 @@ class Bench:
             "dataset show": "dataset show input",
             "dataset list": "dataset list",
             "dataset export-labels": "dataset export-labels input --out labels.csv",
+            "ensemble list": "ensemble list",
             "ensemble show": "ensemble show e",
             "ensemble export": "ensemble export e members",
             "gc": "gc",
         }.items():
             self.tutti(arguments, name, self.rounds)
+        where = "cluster" if self.variables else "alone"
+        self.tutti(f"queue e input --include-labelled --export {where}", "queue --export")
+        self.serve("label e input --include-labelled", "label")
+        self.serve("pages", "pages")
+
+    def steer(self, job: str) -> None:
+        self.tutti(f"job cancel {job}", "job cancel")
+        self.tutti(f"job resume {job} --detach", "job resume --detach")
 
     def answer_queue(self) -> None:
         with open(self.folder / "queue.csv", newline="") as queue:
@@ -98,20 +64,24 @@ class Bench:
         self.tutti("train e --train few --validation held --epochs 1")
         self.tutti("dataset add input {source}", "dataset add")
         with self.cluster():
-            self.tutti("estimate e input --detach")
+            job = json.loads(self.tutti("estimate e input --detach --json"))["job"]
+            self.steer(job)
             measure([str(self.build / "stand-in"), "join", str(CLASSES)], self.folder, {})
             with self.running("worker --join-file join"):
                 self.tutti("estimate e input", "estimate, once predicted")
+                self.tutti(f"job watch {job}", "job watch, once finished")
                 self.tutti("audit e input --out audit.csv", "audit")
                 self.tutti("run --ensemble e --estimate input --out results", "run, once predicted")
                 self.tutti("queue e input --include-labelled --out queue.csv", "queue, once predicted")
                 self.repeat()
         self.repeat()
         self.answer_queue()
+        self.tutti("dataset remove input", "dataset remove")
+        self.tutti("ensemble remove e", "ensemble remove")
 
 
 def main() -> None:
-    arguments = noise_arguments(__doc__)
+    arguments = noise_parser(__doc__).parse_args()
     source = noise_set(arguments.folder, arguments.files, arguments.seconds)
     with tempfile.TemporaryDirectory(dir=source.parent) as folder:
         Bench(arguments.build.resolve(), Path(folder), source, arguments.rounds).run()

@@ -60,7 +60,7 @@ def noise_set(folder: Path, files: int, seconds: float) -> Path:
     return source
 
 
-def noise_arguments(description: str | None) -> argparse.Namespace:
+def noise_parser(description: str | None) -> argparse.ArgumentParser:
     """The command line of a script that times a build on a `noise_set`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("build", type=Path, help="the folder of a release build")
@@ -68,4 +68,4 @@ def noise_arguments(description: str | None) -> argparse.Namespace:
     parser.add_argument("--files", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True, help="in each file")
     parser.add_argument("--rounds", type=int, default=3, help="for each command that can be repeated")
-    return parser.parse_args()
+    return parser
