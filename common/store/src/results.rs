@@ -19,7 +19,7 @@ pub struct Predictions {
     /// `[clip][member][class]`
     #[serde(with = "raw")]
     pub probabilities: Vec<f32>,
-    /// `[clip][EMBEDDING_LEN]`: the first member's last layer, averaged over time.
+    /// `[clip][EMBEDDING_LEN]`: the first member's last layer, averaged over time. A forest's are its features, of any width.
     #[serde(with = "raw")]
     pub embeddings: Vec<f32>,
 }
