@@ -2,8 +2,10 @@
 
 use opus_pure::OpusMSDecoder;
 use rusty_aac::{AacDecoder, AudioSpecificConfig};
+use rusty_flac::{FrameDecoder, StreamInfo};
 use symphonia::core::codecs::audio::well_known::{
-    CODEC_ID_AAC, CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_PCM_S16LE, CODEC_ID_PCM_S32LE, CODEC_ID_VORBIS,
+    CODEC_ID_AAC, CODEC_ID_FLAC, CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_PCM_S16LE, CODEC_ID_PCM_S32LE,
+    CODEC_ID_VORBIS,
 };
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error;
@@ -24,6 +26,8 @@ pub(super) enum Codec {
         rate: u32,
         stereo: bool,
     },
+    /// With a frame's samples. It is faster than Symphonia's, for up to 24 bits.
+    Flac(FrameDecoder, Vec<f32>),
     Mp3(Box<Mp3>),
     /// Symphonia has no HE-AAC, and drops its upper half unasked where no header announces it.
     Aac(Box<AacDecoder>),
@@ -52,6 +56,12 @@ impl Codec {
         Ok(match params.codec {
             CODEC_ID_PCM_S16LE if interleaved == 1 && matches!(channels, 1 | 2) => {
                 Self::Pcm16 { rate, stereo: channels == 2 }
+            }
+            CODEC_ID_FLAC if params.bits_per_sample.is_some_and(|bits| bits <= 24) => {
+                let info = StreamInfo::parse(params.extra_data.as_deref().unwrap_or_default());
+                let decoder =
+                    info.and_then(FrameDecoder::new).map_err(|_| DecodeError::Damaged("its FLAC header"))?;
+                Self::Flac(decoder, Vec::new())
             }
             CODEC_ID_MP3 => Self::Mp3(Box::new(Mp3::new())),
             CODEC_ID_OPUS => Self::Opus(Opus::new(params.extra_data.as_deref().unwrap_or_default())?),
@@ -82,6 +92,7 @@ impl Codec {
             Self::Symphonia(decoder, _) => {
                 Some(decoder.last_decoded().spec().rate()).filter(|&rate| rate > 0)
             }
+            Self::Flac(decoder, _) => Some(decoder.streaminfo().sample_rate),
             Self::Pcm16 { .. } | Self::Mp3(_) => None,
             Self::Aac(decoder) => decoder.output_sample_rate(),
             Self::Opus(_) => Some(OPUS_RATE),
@@ -111,6 +122,14 @@ impl Codec {
                 Err(Error::DecodeError(_) | Error::IoError(_)) => Decoded::Damaged,
                 Err(error) => return Err(error.into()),
             },
+            Self::Flac(decoder, samples) => {
+                samples.clear();
+                let StreamInfo { sample_rate, channels, .. } = *decoder.streaminfo();
+                match decoder.decode_frame_interleaved(&packet.data, samples) {
+                    Ok(_) => sound(sample_rate, samples, channels as usize),
+                    Err(_) => Decoded::Damaged,
+                }
+            }
             Self::Mp3(decoder) => decoder.decode(&packet.data, out),
             Self::Aac(decoder) => match decoder.decode(&packet.data, None) {
                 Ok(audio) if audio.channels > 0 => {

@@ -22,7 +22,7 @@ impl Mixer {
 
     /// Appends the mean of `audio`'s channels to `out`. Returns how many of those samples were wild.
     pub fn mix(&mut self, audio: &GenericAudioBufferRef, out: &mut Vec<f32>) -> u64 {
-        // Stereo FLAC and ALAC are common enough to be spared the copies.
+        // Stereo ALAC is common enough to be spared the copies.
         if let GenericAudioBufferRef::S32(stereo) = audio
             && let (2, Some((left, right))) = (stereo.num_planes(), stereo.plane_pair(0, 1))
         {
