@@ -58,6 +58,14 @@ impl Permit<'_> {
         let found = stream::iter(digests).map(|digest| async move { backend.has(&key(digest)).await });
         found.buffer_unordered(REQUESTS_AT_ONCE).try_all(async |found| found).await.map_err(store_status)
     }
+
+    /// [`Self::can_name`] for `what` the caller has just stored, and will store again if it is refused.
+    pub async fn check(&self, what: &str, digests: Vec<Digest>) -> Result<(), Status> {
+        match self.can_name(digests).await? {
+            true => Ok(()),
+            false => Err(Status::unavailable(format!("an earlier copy of the {what} is being collected"))),
+        }
+    }
 }
 
 impl Collector {
@@ -152,7 +160,7 @@ impl Collector {
         let clients = self.attached.lock().expect("no panic can happen under this lock").clone();
         let busy_for = self.shell.peek(|scheduler, now| {
             let starts =
-                clients.iter().filter_map(|client| Some(*client.upgrade()?)).chain(scheduler.oldest_lease());
+                clients.iter().filter_map(|client| Some(*client.upgrade()?)).chain(scheduler.storing_since());
             now.saturating_sub(starts.min().unwrap_or(now))
         });
         Ok((store_now - (busy_for + CLOCK_GRAIN)).into())

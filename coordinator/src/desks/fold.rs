@@ -49,8 +49,8 @@ impl Desks {
         };
         let permit = self.collector.permit().await;
         let new = self.store.put(&dataset).await.map_err(store_status)?;
-        if self.shell.is_writable() && !permit.can_name(vec![new]).await? {
-            return Err(Status::unavailable("an earlier copy of the dataset is being collected"));
+        if self.shell.is_writable() {
+            permit.check("dataset", vec![new]).await?;
         }
         Ok(self.shell.peek(|scheduler, _| {
             let is_current = scheduler.ledger().datasets.get(name) == Some(&old);

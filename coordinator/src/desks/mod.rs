@@ -87,9 +87,7 @@ impl Desks {
         }
         let permit = self.collector.permit().await;
         let stored = self.store.put(&list).await.map_err(store_status)?;
-        if !permit.can_name(vec![stored]).await? {
-            return Err(Status::unavailable("an earlier copy of the queue is being collected"));
-        }
+        permit.check("queue", vec![stored]).await?;
         let opened = Event::DeskOpened(Opened { ensemble, dataset, audit, list: stored });
         self.shell.commit(|scheduler, _| scheduler.record(opened)).await.map(|()| id)
     }

@@ -61,7 +61,7 @@ impl Lesson {
             let digest = *named(&current, "dataset", &parse(&name)?)?;
             let dataset: Dataset = store.get(digest).await.map_err(store_status)?;
             if crate::resolve::parts(extraction.extractor, &dataset) != input.parts {
-                return Err(Status::aborted(format!("another command changed the dataset {name} meanwhile")));
+                return Err(tutti_proto::changed_meanwhile(&name));
             }
             datasets.push((Version { name, digest }, dataset));
         }
@@ -128,9 +128,7 @@ impl Lesson {
             let (set, permit) = (self.training_set(topic, &fit.labelled), collector.permit().await);
             let (forest, set) = tokio::try_join!(store.put(forest), store.put(&set)).map_err(store_status)?;
             let extractor = self.extraction.extractor;
-            if !permit.can_name([forest, set].into_iter().chain(extractor.weights()).collect()).await? {
-                return Err(Status::unavailable("an earlier copy of the forest is being collected"));
-            }
+            permit.check("forest", [forest, set].into_iter().chain(extractor.weights()).collect()).await?;
             let (dataset, examples) = (
                 self.datasets[0].0.clone(),
                 self.datasets[1..].iter().map(|(it, _)| it.name.clone()).collect(),

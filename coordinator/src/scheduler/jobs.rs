@@ -160,6 +160,11 @@ impl Scheduler {
         };
         if current != Some(&named) {
             let (name, displaced) = (run.ensemble.clone(), current.cloned());
+            // A forest may have taken the name while these members were trained.
+            if let Some(forest) = self.ledger.forests.get(&name).cloned() {
+                let spare = self.spare_name(&name);
+                self.record(Event::ForestNamed(spare, forest));
+            }
             self.record(Event::EnsembleNamed(name.clone(), named));
             displaced.into_iter().for_each(|displaced| self.keep(&name, displaced));
         }
@@ -167,16 +172,22 @@ impl Scheduler {
 
     /// An ensemble may have taken days, so one that loses its name gets another, unless its members live on.
     fn keep(&mut self, name: &Name, displaced: Ensemble) {
-        let ensembles = &self.ledger.ensembles;
-        if ensembles.values().any(|other| other.members.starts_with(&displaced.members)) {
-            return;
+        if self.ledger.ensembles.values().all(|other| !other.members.starts_with(&displaced.members)) {
+            let spare = self.spare_name(name);
+            self.record(Event::EnsembleNamed(spare, displaced));
         }
+    }
+
+    /// A free name for the ensemble that loses `name`.
+    fn spare_name(&self, name: &Name) -> Name {
         let mut spare = (1..).filter_map(|number| format!("{name:.48}.{number}").parse::<Name>().ok());
         let spare = spare
-            .find(|spare| !ensembles.contains_key(spare) && !self.ledger.forests.contains_key(spare))
+            .find(|spare| {
+                !self.ledger.ensembles.contains_key(spare) && !self.ledger.forests.contains_key(spare)
+            })
             .expect("there is always another number");
         warn!("the ensemble that was {name} is kept as {spare}");
-        self.record(Event::EnsembleNamed(spare, displaced));
+        spare
     }
 
     pub(super) fn end(&mut self, id: JobId, end: End) {

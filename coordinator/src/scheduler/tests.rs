@@ -3,13 +3,13 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use tutti_core::{Digest, Precision, Recipe, Task};
+use tutti_core::{Digest, Extractor, Precision, Recipe, Task};
 use tutti_proto::v1::JobState;
 
 use super::leases::STALL;
 use super::placement::{AVOIDANCE, RESERVATION, TURN};
 use super::*;
-use crate::job::{Input, JobSpec, Members, Purpose, Run, Training, Version, Work};
+use crate::job::{Input, JobSpec, Members, Preparation, Purpose, Run, Training, Trees, Version, Work};
 use crate::ledger::{Checkpoint, End};
 
 /// A member has this many steps.
@@ -389,4 +389,29 @@ fn a_cancelled_job_keeps_its_checkpoint_for_when_it_is_resumed() {
     assert_eq!((bench.acquire(&a), bench.state(job)), (None, JobState::Cancelled));
     bench.scheduler.on_resume(job, bench.now);
     assert_eq!(bench.acquire(&a).unwrap().checkpoint, Some(checkpoint(7)));
+}
+
+#[test]
+fn a_forest_that_took_the_name_of_a_training_is_kept_under_another() {
+    let (mut bench, digest) = (Bench::new(true), Digest::of(b""));
+    bench.submit("songs", 1, 0);
+    let (dataset, extractor) = (Version { name: "d".into(), digest }, Extractor::LogMel);
+    let trees = Trees { forest: digest, set: digest, dataset, examples: Vec::new(), extractor, seed: 0 };
+    bench.scheduler.record(Event::ForestNamed("songs".parse().unwrap(), trees.clone()));
+    bench.work_off(&worker("a"));
+    assert_eq!(bench.scheduler.ledger.forests, [("songs.1".parse().unwrap(), trees)].into());
+}
+
+#[test]
+fn what_an_open_preparation_stored_before_a_restart_is_spared() {
+    let (mut bench, worker) = (Bench::new(true), worker("a"));
+    let preparation = Preparation { dataset: "d".parse().unwrap(), batches: vec![(Digest::of(b""), 1, 1)] };
+    let began = bench.now;
+    bench.scheduler.on_submit(JobSpec { work: Work::Prepare(preparation), ..spec("d", 1) }, 0, began);
+    let lease = bench.acquire(&worker).unwrap();
+    bench.now += Duration::from_secs(60);
+    bench.restart();
+    assert_eq!(bench.scheduler.storing_since(), Some(began));
+    bench.report(&worker, &lease, Outcome::Finished(Digest::of(b"packed")));
+    assert_eq!(bench.scheduler.storing_since(), None);
 }

@@ -5,7 +5,7 @@ use tutti_proto::v1;
 
 use super::state::{ActiveJob, Worker};
 use super::{Scheduler, Time};
-use crate::job::JobId;
+use crate::job::{JobId, Work};
 use crate::ledger::End;
 use crate::plan::TRAINING_WORK;
 
@@ -79,9 +79,13 @@ impl Scheduler {
         self.workers.values().filter_map(|worker| worker.info.precisions.first().copied()).min()
     }
 
-    /// When the oldest open lease began. Anything uploaded since may yet be reported.
-    pub fn oldest_lease(&self) -> Option<Time> {
-        self.workers.values().filter_map(|worker| Some(worker.lease.as_ref()?.granted)).min()
+    /// Anything that was stored since then may yet be reported.
+    pub fn storing_since(&self) -> Option<Time> {
+        let granted = self.workers.values().filter_map(|worker| Some(worker.lease.as_ref()?.granted));
+        // Such a lease stores shards long before it reports them, and may be older than this coordinator.
+        let jobs = self.jobs.keys().map(|id| &self.ledger.jobs[id]);
+        let preparing = jobs.filter(|job| matches!(job.spec.work, Work::Prepare(_)));
+        granted.chain(preparing.map(|job| Time::from_secs(job.terms.submitted))).min()
     }
 
     fn progress(&self, id: JobId, job: &ActiveJob) -> v1::Progress {

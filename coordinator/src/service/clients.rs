@@ -156,9 +156,7 @@ impl Coordinator for Service {
             })
             .await??;
         let (spec, resolved) = resolver.resolve(&request).await?;
-        if !permit.can_name(resolved.stored).await? {
-            return Err(Status::unavailable("an earlier copy of the training set is being collected"));
-        }
+        permit.check("training set", resolved.stored).await?;
         let id = self.shell.commit(|scheduler, now| scheduler.on_submit(spec, request.priority, now)).await?;
         Ok(Response::new(v1::Submitted { id: id.to_string(), notes: resolved.notes }))
     }
