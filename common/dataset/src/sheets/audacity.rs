@@ -23,6 +23,11 @@ pub fn track(items: &[Item], origin: &Stated, rate: Rate) -> String {
     items.iter().enumerate().map(line).collect()
 }
 
+/// Whether `line` is of one of our tracks, which no table's is.
+pub(super) fn is_line(line: &str) -> bool {
+    track::is_track(line) && line.contains(") =")
+}
+
 /// Times play no part, so a label may have been moved.
 pub(super) fn read(text: &str, file: &Place) -> Result<Vec<Filled>, Error> {
     let filled = track::parse(text, file, Rate::default())?.into_iter().map(|stretch| {

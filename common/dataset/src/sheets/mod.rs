@@ -103,7 +103,7 @@ pub(crate) fn read(file: &Path) -> Result<Vec<Filled>, Error> {
     }
     if extension == "txt" || extension == "lab" {
         let text = text::read(file)?;
-        if track::is_track(&text) {
+        if track::is_track(&text) || text.lines().any(audacity::is_line) {
             return audacity::read(&text, &Place::new(file));
         }
     }

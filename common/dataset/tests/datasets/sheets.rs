@@ -83,6 +83,8 @@ async fn of_audacity_s_track_only_what_was_typed_is_a_label() {
         let message = scene.mistake(import(&scene, &dataset, "track.txt", &format!("{}\n{line}", lines[0])));
         assert_says(&message, &format!("track.txt line 2: {expected}"));
     }
+    let spoilt = import(&scene, &dataset, "track.txt", &format!("my answers\n{track}"));
+    assert_says(&scene.mistake(spoilt), "track.txt line 1:");
 }
 
 #[tokio::test]
