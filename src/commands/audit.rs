@@ -81,7 +81,7 @@ pub async fn sample(
     };
     let draws = Draws::new(session.settings.seed).of("audit").at(population);
     let freeze = async |current: Option<Dataset>| {
-        let changed = || Error::failure(format!("another command changed the dataset {name} meanwhile"));
+        let changed = || tutti_proto::changed_meanwhile(&voted.name);
         let mut dataset =
             current.filter(|current| current.parts == voted.dataset.parts).ok_or_else(changed)?;
         if !dataset.audits.draws.iter().any(|draw| fits(&draw)) {

@@ -56,7 +56,3 @@ pub struct Checkpoint {
     #[serde(with = "raw")]
     pub statistics: Vec<f32>,
 }
-
-impl Format for Checkpoint {
-    const KIND: &'static str = "checkpoint";
-}

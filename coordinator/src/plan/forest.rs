@@ -22,10 +22,8 @@ impl Planner<'_> {
         let classify =
             |features| self.ask(Phase::Predicting, Task::Classify { forest: trees.forest, features }, 1, 1);
         let predictions: Vec<_> = features.into_iter().map(classify).collect();
-        let (training, dataset, parts) = (trees.set, input.dataset.digest, predictions.len());
-        let votes = self.count(Task::Vote { predictions: predictions.clone() }, parts);
-        let audit = |draw| Task::Audit { training, dataset, predictions: predictions.clone(), draw };
-        let audit = input.audit.map(|draw| self.count(audit(draw), parts));
+        let votes = self.count(Task::Vote { predictions: predictions.clone() }, predictions.len());
+        let audit = self.audit(trees.set, input, &predictions);
         Counted { predictions, votes: Some(votes), tallied: None, audit, rtq: Vec::new() }
     }
 }

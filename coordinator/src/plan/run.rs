@@ -79,9 +79,21 @@ impl Planner<'_> {
             Tallied { dataset: input.dataset.clone(), tally, shifted }
         });
         let rtq = input.rtq.map(|rtq| self.rtq(ensemble, dataset, &predictions, rtq)).unwrap_or_default();
-        let audit = |draw| Task::Audit { training, dataset, predictions: predictions.clone(), draw };
-        let audit = input.audit.map(|draw| self.count(audit(draw), parts));
+        let audit = self.audit(training, input, &predictions);
         Counted { predictions, votes, tallied, audit, rtq }
+    }
+
+    pub(super) fn audit(
+        &mut self,
+        training: Digest,
+        input: &Input,
+        predictions: &[Digest],
+    ) -> Option<Digest> {
+        let (dataset, draw) = (input.dataset.digest, input.audit?);
+        Some(self.count(
+            Task::Audit { training, dataset, predictions: predictions.into(), draw },
+            predictions.len(),
+        ))
     }
 
     /// In each trial a member labels the dataset, and a new network that has learnt from those labels is

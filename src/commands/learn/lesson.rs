@@ -1,11 +1,11 @@
 //! `tutti learn`, when it makes forests.
 
 use serde_json::{Map, Value, json};
-use tonic::{Status, Streaming};
+use tonic::Streaming;
 use tracing::{info, warn};
 use tutti_core::Name;
 use tutti_dataset::Topic;
-use tutti_proto::{Connection, is_transient, name_is_taken, v1, words};
+use tutti_proto::{Connection, is_transient, name_is_taken, stopped, v1, words};
 
 use super::Arguments;
 use super::material::Sources;
@@ -58,10 +58,6 @@ async fn begin(session: &mut Session, lesson: &v1::Lesson) -> Result<(v1::Learnt
         Ok(updates.map(|updates| (first, updates)))
     };
     session.call_on(begin).await
-}
-
-fn stopped() -> Status {
-    Status::unavailable("it stopped")
 }
 
 /// Keeps the lesson's page working until Ctrl-C, whatever becomes of the coordinator.
