@@ -84,6 +84,14 @@ impl Ballots {
         self.own[clip] += cast(probabilities, &mut self.votes[cells.clone()], &mut self.sums[cells]);
     }
 
+    /// Brings these clips' votes into the processor's cache, all at once. `cast` would wait for each in turn.
+    pub fn prefetch(&self, clips: &[usize]) {
+        for &clip in clips.iter().filter(|&&clip| clip < self.own.len()) {
+            let first = clip * self.classes;
+            std::hint::black_box((self.votes[first], self.sums[first], self.own[clip]));
+        }
+    }
+
     /// The tally, once each of the `members` has voted once on every clip. `labels` has an entry for each clip.
     pub fn tally(&self, members: usize, labels: &[Option<u16>]) -> Tally {
         let mut tally = Tally::new(members, self.classes);

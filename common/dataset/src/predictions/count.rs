@@ -69,6 +69,15 @@ impl Count {
         Ok(())
     }
 
+    /// Brings what is known of these clips and members into the processor's cache, all at once.
+    pub fn prefetch(&self, clips: &[usize], members: &[usize]) {
+        self.ballots.prefetch(clips);
+        for (&clip, &member) in clips.iter().zip(members) {
+            let seen = self.seen.get(member).and_then(|seen| seen.get(clip / 64));
+            std::hint::black_box((self.labels.get(clip).copied(), seen.copied()));
+        }
+    }
+
     /// Makes room for whichever of the three is new.
     fn meet(&mut self, [clip, member, label]: [usize; 3]) -> Result<(), Fault> {
         match [self.names[0].is_blank(clip), self.names[1].is_blank(member)] {

@@ -16,6 +16,8 @@ use crate::{Error, Fault, Place};
 
 /// Cells that are decoded at once: few enough to stay in a core's cache until they are counted.
 const CELLS_AT_ONCE: usize = 1 << 16;
+/// Rows whose clips are fetched from memory together.
+const AHEAD: usize = 128;
 
 pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> {
     let place = Place::new(path);
@@ -56,6 +58,10 @@ pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> 
             );
             let (numbers, values) = (numbers.map_err(at_file)?, values.map_err(at_file)?);
             for index in 0..rows {
+                if index % AHEAD == 0 {
+                    let ahead = index..rows.min(index + AHEAD);
+                    count.prefetch(&numbers[0][ahead.clone()], &numbers[1][ahead]);
+                }
                 row += 1;
                 probabilities.iter_mut().zip(&values).for_each(|(p, column)| *p = column[index]);
                 let numbers = std::array::from_fn(|key| numbers[key][index]);
@@ -74,19 +80,24 @@ struct Column<'a> {
 impl Column<'_> {
     /// The next cells as names. A null is a blank, and a number is named as a CSV file would write it.
     fn numbers(&mut self, rows: usize, names: &mut Names) -> Result<Vec<usize>, Fault> {
-        let mut digits = itoa::Buffer::new();
-        let mut whole = |cell: Option<i64>| names.number(cell.map_or("", |n| digits.format(n)).as_bytes());
+        fn whole(number: i64, written: &mut String) -> &[u8] {
+            itoa::Buffer::new().format(number).clone_into(written);
+            written.as_bytes()
+        }
         match &mut self.reader {
-            ColumnReader::Int32ColumnReader(reader) => cells(reader, rows, |n| whole(n.map(|&n| n.into()))),
-            ColumnReader::Int64ColumnReader(reader) => cells(reader, rows, |n| whole(n.copied())),
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                cells(reader, rows, |text| names.number(text.map_or(&[], |text| text.data())))
+            ColumnReader::Int32ColumnReader(reader) => {
+                named(reader, rows, names, |&n, written| whole(n.into(), written))
             }
-            ColumnReader::BoolColumnReader(reader) => cells(reader, rows, |cell| {
-                names.number(cell.map_or("", |&cell| if cell { "true" } else { "false" }).as_bytes())
-            }),
-            ColumnReader::DoubleColumnReader(reader) => cells(reader, rows, |cell| {
-                names.number(cell.filter(|n| !n.is_nan()).map(f64::to_string).unwrap_or_default().as_bytes())
+            ColumnReader::Int64ColumnReader(reader) => {
+                named(reader, rows, names, |&n, written| whole(n, written))
+            }
+            ColumnReader::ByteArrayColumnReader(reader) => named(reader, rows, names, |text, _| text.data()),
+            ColumnReader::BoolColumnReader(reader) => {
+                named(reader, rows, names, |&cell, _| if cell { b"true" } else { b"false" })
+            }
+            ColumnReader::DoubleColumnReader(reader) => named(reader, rows, names, |n, written| {
+                *written = if n.is_nan() { String::new() } else { n.to_string() };
+                written.as_bytes()
             }),
             _ => Err(Fault::ColumnType(self.name.into())),
         }
@@ -95,35 +106,50 @@ impl Column<'_> {
     /// The next cells as numbers. A null is NaN, which no check lets by.
     fn probabilities(&mut self, rows: usize) -> Result<Vec<f32>, Fault> {
         match &mut self.reader {
-            ColumnReader::FloatColumnReader(reader) => cells(reader, rows, |p| p.map_or(f32::NAN, |&p| p)),
-            ColumnReader::DoubleColumnReader(reader) => {
-                cells(reader, rows, |p| p.map_or(f32::NAN, |&p| p as f32))
-            }
-            ColumnReader::Int32ColumnReader(reader) => {
-                cells(reader, rows, |p| p.map_or(f32::NAN, |&p| p as f32))
-            }
-            ColumnReader::Int64ColumnReader(reader) => {
-                cells(reader, rows, |p| p.map_or(f32::NAN, |&p| p as f32))
-            }
+            ColumnReader::FloatColumnReader(reader) => floats(reader, rows, |&p| p),
+            ColumnReader::DoubleColumnReader(reader) => floats(reader, rows, |&p| p as f32),
+            ColumnReader::Int32ColumnReader(reader) => floats(reader, rows, |&p| p as f32),
+            ColumnReader::Int64ColumnReader(reader) => floats(reader, rows, |&p| p as f32),
             _ => Err(Fault::ColumnType(self.name.into())),
         }
     }
 }
 
-/// Converts each of a flat column's next `rows` cells.
-fn cells<T: DataType, U>(
+fn named<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
     rows: usize,
-    mut convert: impl FnMut(Option<&T::T>) -> U,
-) -> Result<Vec<U>, Fault> {
-    let (mut levels, mut values) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
-    if reader.read_records(rows, Some(&mut levels), None, &mut values)?.0 < rows {
+    names: &mut Names,
+    spell: impl for<'a> Fn(&'a T::T, &'a mut String) -> &'a [u8],
+) -> Result<Vec<usize>, Fault> {
+    let (mut values, mut numbers) = (Vec::new(), Vec::with_capacity(rows));
+    for cells in Vec::from_iter(cells(reader, rows, &mut values)?).chunks(AHEAD) {
+        names.number_each(cells, |cell, written| cell.map_or(&[], |cell| spell(cell, written)), &mut numbers);
+    }
+    Ok(numbers)
+}
+
+fn floats<T: DataType>(
+    reader: &mut ColumnReaderImpl<T>,
+    rows: usize,
+    float: impl Fn(&T::T) -> f32,
+) -> Result<Vec<f32>, Fault> {
+    Ok(cells(reader, rows, &mut Vec::new())?.map(|cell| cell.map_or(f32::NAN, &float)).collect())
+}
+
+/// A flat column's next `rows` cells. Those that are not null are put in `values`.
+fn cells<'a, T: DataType>(
+    reader: &mut ColumnReaderImpl<T>,
+    rows: usize,
+    values: &'a mut Vec<T::T>,
+) -> Result<impl Iterator<Item = Option<&'a T::T>>, Fault> {
+    let mut levels = Vec::with_capacity(rows);
+    if reader.read_records(rows, Some(&mut levels), None, values)?.0 < rows {
         return Err(ParquetError::EOF("a column ends before its rows do".into()).into());
     }
     // A column that allows no nulls has no levels.
     levels.resize(rows, 1);
     let mut values = values.iter();
-    Ok(levels.iter().map(|&level| convert(if level > 0 { values.next() } else { None })).collect())
+    Ok(levels.into_iter().map(move |level| if level > 0 { values.next() } else { None }))
 }
 
 impl From<ParquetError> for Fault {
