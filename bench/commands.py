@@ -70,7 +70,7 @@ class Bench(Lab):
             with self.running("worker --join-file join"):
                 self.tutti("estimate e input", "estimate, once predicted")
                 self.tutti(f"job watch {job}", "job watch, once finished")
-                self.tutti("audit e input --out audit.csv", "audit")
+                self.tutti("audit e input -n 50 --out audit.csv", "audit")
                 self.tutti("run --ensemble e --estimate input --out results", "run, once predicted")
                 self.tutti("queue e input --include-labelled --out queue.csv", "queue, once predicted")
                 self.repeat()
