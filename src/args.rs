@@ -26,7 +26,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Do the whole job on small synthesised sets, in a minute or two
+    /// Do the whole job on small synthesised sets, in a few minutes
     Demo {
         /// Where the audio and the results go
         #[arg(long, value_name = "DIR", default_value = "tutti-demo")]
