@@ -36,9 +36,10 @@ pub(super) fn read(text: &str, file: &Place) -> Result<Vec<Filled>, Error> {
             return Err(stretch.place.error(Fault::NotAnsweredLabel(excerpt(&text))));
         };
         let (clip, hint) = trim(asked).split_once(char::is_whitespace).unwrap_or((trim(asked), ""));
-        let hint = trim(hint).trim_matches(['(', ')']);
-        let audit = Stated::of(hint).filter(|stated| stated.is_audit() && !hint.ends_with('?'));
-        let stated = audit.or((!hint.is_empty()).then_some(Stated::Asked(Question::Queue)));
+        // A listener may have added remarks, so only brackets that end in a question mark show a guess.
+        let first = hint.split(['(', ')']).nth(1).filter(|first| !first.ends_with('?'));
+        let audit = first.and_then(Stated::of).filter(Stated::is_audit);
+        let stated = audit.or(hint.contains("?)").then_some(Stated::Asked(Question::Queue)));
         Filled::new(&stretch.place, clip, trim(label), stated)
     });
     filled.filter_map(Result::transpose).collect()

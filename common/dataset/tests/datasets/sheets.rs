@@ -88,6 +88,30 @@ async fn of_audacity_s_track_only_what_was_typed_is_a_label() {
 }
 
 #[tokio::test]
+async fn no_remark_makes_an_audit_s_label_a_queue_s() {
+    let (scene, mut dataset) = scene().await;
+    let (clip, classes) = (dataset.id(&dataset.clips[2]), Vec::from(CLASSES.map(String::from)));
+    let vote = tutti_methods::Vote { class: 0, votes: 1, probability: 1.0 };
+    let (design, _) = tutti_methods::AuditDesign::draw(&[(0, vote)], 1, 1, &tutti_core::Draws::new(0));
+    let choices = tutti_dataset::choices(&classes);
+    dataset.audits.draws.push(tutti_store::Draw {
+        population: 0,
+        classes,
+        choices,
+        design,
+        clips: vec![clip],
+    });
+    let origin = Stated::Asked(Question::Audit(choices));
+    for hint in
+        [format!("({origin}) faint?"), format!("({origin}) (faint?)"), "(audit 12)".into(), "hm".into()]
+    {
+        let (answered, _) =
+            import(&scene, &dataset, "track.txt", &format!("0\t2\t{clip} {hint} = sing")).unwrap();
+        assert_eq!((answered.audits.answers.len(), answered.imported.len()), (1, 0), "{hint}");
+    }
+}
+
+#[tokio::test]
 async fn an_excerpt_is_its_recording_s_samples_across_shards_and_at_both_ends() {
     let (scene, samples) = (Scene::new(), noise(3, 600.0));
     scene.write("long.wav", tutti_audio::wav(&samples));
