@@ -2,6 +2,7 @@
 
 mod live;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tonic::Status;
@@ -34,7 +35,8 @@ pub(crate) struct Lesson {
 struct Subject {
     name: Name,
     topic: Topic,
-    examples: Vec<Labelled>,
+    /// Each clip once, with its row in the dataset to learn on if it is there too.
+    examples: Vec<(Labelled, Option<usize>)>,
 }
 
 /// Some labels of a subject, and what they lead to.
@@ -72,12 +74,18 @@ impl Lesson {
             tutti_dataset::read_features(store, parts).await.map_err(|error| refusal(version, error))?;
 
         let known = Vec::from_iter(examples.iter().map(|(_, examples)| Known::of(examples)));
+        let ids = examples.iter().flat_map(|(_, set)| set.clips.iter().map(|clip| set.id(clip)));
+        let (ids, first) = (Vec::from_iter(ids), dataset.clips.len());
+        let rows = if ids.is_empty() { HashMap::new() } else { dataset.rows() };
         let subject = |v1::Topic { ensemble, classes }: &v1::Topic| {
             if !(2..=MAX_CLASSES).contains(&classes.len()) {
                 return Err(Status::invalid_argument(format!("a topic has 2 to {MAX_CLASSES} classes")));
             }
             let topic = Topic::of_forest(classes.clone());
-            let examples = Known::examples(&known, &topic, ensemble, dataset.clips.len());
+            let (mut examples, mut seen) = (Known::examples(&known, &topic, ensemble, first), HashSet::new());
+            examples.retain(|(row, _)| seen.insert(ids[row - first]));
+            let examples =
+                examples.into_iter().map(|it| (it, rows.get(&ids[it.0 - first]).copied())).collect();
             Ok(Subject { name: parse(ensemble)?, examples, topic })
         };
         let subjects = request.topics.iter().map(subject).collect::<Result<_, _>>()?;
@@ -92,9 +100,15 @@ impl Lesson {
         Ok(parse(&self.datasets[0].0.name)?)
     }
 
-    /// Each subject's labels, by what is `known` of the dataset.
+    /// Each subject's labels, by what is `known` of the dataset. That overrules an example of the same clip.
     pub fn labels(&self, known: &Known) -> Vec<Vec<Labelled>> {
-        self.subjects.iter().map(|it| [&known.labelled(&it.topic)[..], &it.examples].concat()).collect()
+        let labels = |subject: &Subject| {
+            let own = known.labelled(&subject.topic);
+            let is_open = |twin: usize| own.binary_search_by_key(&twin, |&(row, _)| row).is_err();
+            let examples = subject.examples.iter().filter(|(_, twin)| twin.is_none_or(is_open));
+            own.iter().copied().chain(examples.map(|&(example, _)| example)).collect()
+        };
+        self.subjects.iter().map(labels).collect()
     }
 
     /// Fits the subjects whose labels are not those of their `earlier` fit. This takes a core's time.

@@ -1,4 +1,4 @@
-//! The sets of examples that a forest learns from. None is ever dropped, unless its dataset is removed.
+//! The sets of examples that a forest learns from: those of the flags, and those that have taught it before.
 
 use std::sync::Arc;
 
@@ -13,17 +13,11 @@ use crate::datasets;
 use crate::error::{Error, Result};
 use crate::session::Session;
 
-/// The examples for learning on `clips`: all that the `earlier` forest learnt from, then those of the flags.
-pub async fn read(
-    session: &mut Session,
-    arguments: &Arguments,
-    clips: &Name,
-    earlier: Option<(&v1::Ensemble, &Topic)>,
-) -> Result<Vec<(Name, Arc<Dataset>)>> {
-    let mut names = match earlier {
-        Some((forest, topic)) => learnt_from(session, forest, topic, clips).await?,
-        None => Vec::new(),
-    };
+pub type Set = (Name, Arc<Dataset>);
+
+/// Those of the flags, for learning on `clips`.
+pub async fn given(session: &mut Session, arguments: &Arguments, clips: &Name) -> Result<Vec<Set>> {
+    let mut sets = Vec::new();
     for given in &arguments.examples {
         let name = resolve(session, &arguments.name, given).await?;
         if name == *clips {
@@ -31,46 +25,52 @@ pub async fn read(
                 "{name} cannot be its own examples; its labels count anyway"
             )));
         }
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    let mut sets = Vec::new();
-    for name in names {
-        let dataset = datasets::current(session, &name).await?;
-        sets.push((name, dataset));
+        sets.push((name.clone(), datasets::current(session, &name).await?));
     }
     Ok(sets)
 }
 
-/// The datasets other than `clips` that have taught `forest`.
-async fn learnt_from(
+/// The datasets other than `clips` that taught `forest` what it `was` about, and speak of one of the `topics`.
+pub async fn inherited(
     session: &mut Session,
-    forest: &v1::Ensemble,
-    topic: &Topic,
+    (forest, was): &(&v1::Ensemble, Topic),
+    topics: &[Topic],
     clips: &Name,
-) -> Result<Vec<Name>> {
-    let (catalog, mut names) = (session.catalog().await?, Vec::new());
+) -> Result<Vec<Set>> {
+    let (catalog, own, mut sets) = (session.catalog().await?, &forest.name, Vec::new());
+    let positive = |topic: &Topic| Some(topic.classes().swap_remove(topic.namesake(own)?.into()));
+    let keeps_positives = matches!(topics, [topic] if positive(topic) == positive(was));
     let examples = forest.trees.iter().flat_map(|trees| &trees.examples).map(|name| (name, false));
     for (name, was_asked) in examples.chain(forest.trained_on.iter().map(|on| (&on.name, true))) {
         let name: Name = name.parse()?;
-        if name == *clips {
-            continue;
-        }
         let Ok(digest) = datasets::find(&catalog, &name) else {
-            warn!("{} no longer learns from {name}, which has been removed", forest.name);
+            warn!("{own} no longer learns from {name}, which has been removed");
             continue;
         };
-        if was_asked {
-            // As examples, clips without any label would all be taken for positives.
-            if Known::of(&*session.dataset(digest).await?).labelled(topic).is_empty() {
-                continue;
-            }
-            info!("{} goes on from the labels of {name}", forest.name);
+        if name == *clips && was_asked {
+            continue;
         }
-        names.push(name);
+        let dataset = session.dataset(digest).await?;
+        let known = Known::of(&dataset);
+        let speaks_of = |topic: &Topic| !known.labelled(topic).is_empty();
+        // Examples without any label are all positives. Clips that were only there to be asked about are not.
+        let are_positives = known.is_empty() && !was_asked;
+        if name == *clips {
+            if are_positives {
+                return Err(Error::mistake(format!(
+                    "{name} is {own}'s positives, so it has nothing to ask about"
+                )));
+            }
+        } else if are_positives && keeps_positives || topics.iter().any(speaks_of) {
+            if was_asked {
+                info!("{own} goes on from the labels of {name}");
+            }
+            sets.push((name, dataset));
+        } else if are_positives || speaks_of(was) {
+            warn!("{own} no longer learns from {name}, which is about {}", was.classes().join(" / "));
+        }
     }
-    Ok(names)
+    Ok(sets)
 }
 
 /// A path is read as FOREST-examples, with a number after it if another source has that name.

@@ -113,7 +113,7 @@ async fn prepare(session: &mut Session, arguments: &Arguments) -> Result<v1::Les
     if let Some(networks) = earlier.iter().find(|ensemble| ensemble.trees.is_none()) {
         return Err(name_is_taken(&networks.name, "networks").into());
     }
-    let sources = Sources::read(session, arguments, earlier.first()).await?;
+    let sources = Sources::read(session, arguments, &earlier).await?;
     let (job, _) = sources.extract(session).await?;
     let topic =
         |(name, topic): (&Name, &Topic)| v1::Topic { ensemble: name.to_string(), classes: topic.classes() };

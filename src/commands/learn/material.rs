@@ -1,17 +1,16 @@
 //! The clips to learn from, what is known of them, and their features.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use tracing::info;
-use tutti_core::{Extractor, Name, Recipe};
+use tutti_core::{Extractor, Recipe};
 use tutti_dataset::{Known, Topic};
 use tutti_nets::Vggish;
 use tutti_proto::{digests, parse, required, v1};
-use tutti_store::Dataset;
 
+use super::examples::{self, Set};
 use super::simulate::{self, Material};
-use super::{Arguments, examples, topics};
+use super::{Arguments, topics};
 use crate::commands::{ensemble, work};
 use crate::datasets::{self, Company};
 use crate::error::Result;
@@ -23,30 +22,30 @@ pub struct Sources {
     pub topics: Vec<Topic>,
     extractor: Extractor,
     /// The dataset to learn on, then the sets of examples.
-    datasets: Vec<(Name, Arc<Dataset>)>,
+    datasets: Vec<Set>,
     known: Known,
     examples: Vec<Known>,
 }
 
 impl Sources {
-    /// What the flags leave open is as it was for `earlier`, the forest that is being taken up again.
+    /// What the flags leave open is as it was for the first of `earlier`, the forests that are being taken up again.
     pub async fn read(
         session: &mut Session,
         arguments: &Arguments,
-        earlier: Option<&v1::Ensemble>,
+        earlier: &[v1::Ensemble],
     ) -> Result<Self> {
-        let (asked, trees) = (asked(session, arguments).await?, earlier.and_then(|it| it.trees.as_ref()));
+        let (asked, trees) =
+            (asked(session, arguments).await?, earlier.first().and_then(|it| it.trees.as_ref()));
         let name = datasets::resolve(session, &arguments.dataset).await?;
         let clips = datasets::current(session, &name).await?;
         // A simulation goes by the source's labels alone, as those that a person was asked for are the hardest.
         let known = if arguments.simulate { Known::from_source(&clips) } else { Known::of(&clips) };
-        let topic = match earlier {
-            Some(earlier) => Some(Topic::of_forest(ensemble::training_set(session, earlier).await?.classes)),
-            None => None,
-        };
+        let mut forests = Vec::new();
+        for forest in earlier {
+            forests.push((forest, Topic::of_forest(ensemble::training_set(session, forest).await?.classes)));
+        }
         session.company = Some(Company::Training(name.clone()));
-        let sets = examples::read(session, arguments, &name, earlier.zip(topic.as_ref())).await?;
-        let examples = Vec::from_iter(sets.iter().map(|(_, dataset)| Known::of(dataset)));
+        let given = examples::given(session, arguments, &name).await?;
 
         let before = trees.map(v1::Trees::extractor).transpose()?;
         let is_table = !clips.features.is_empty();
@@ -56,7 +55,16 @@ impl Sources {
             let networks = ensemble::find(session, name).await?;
             tutti_dataset::check_rate(&clips, &ensemble::training_set(session, &networks).await?)?;
         }
-        let topics = topics::choose(arguments, &known, &examples, topic)?;
+        let known_of = |sets: &[Set]| Vec::from_iter(sets.iter().map(|(_, dataset)| Known::of(dataset)));
+        let topic = forests.first().map(|(_, topic)| topic.clone());
+        let topics = topics::choose(arguments, &known, &known_of(&given), topic)?;
+        let (mut sets, mut seen) = (Vec::new(), HashSet::new());
+        for forest in &forests {
+            sets.extend(examples::inherited(session, forest, &topics, &name).await?);
+        }
+        sets.extend(given);
+        sets.retain(|(name, _)| seen.insert(name.clone()));
+        let examples = known_of(&sets);
         for topic in &topics {
             info!("learning to tell {} from {extractor}", topic.classes().join(" / "));
         }

@@ -100,6 +100,6 @@ pub async fn learn(session: &mut Session, arguments: Arguments) -> Result<()> {
         return lesson::run(session, &arguments).await;
     }
     let out = simulate::out(&session.settings, &arguments).await?;
-    let material = Sources::read(session, &arguments, None).await?.for_simulation(session).await?;
+    let material = Sources::read(session, &arguments, &[]).await?.for_simulation(session).await?;
     simulate::run(&session.settings, &arguments, &out, material).await
 }

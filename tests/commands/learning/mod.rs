@@ -258,6 +258,27 @@ fn forest_keeps_every_set_of_examples_and_the_labels_of_each_dataset_that_it_lea
     let all = (json!(14), json!(["beep-examples", "sounds", "beep-examples-2"]));
     assert_eq!(learnt("field --examples two"), all);
     assert_eq!(learnt("new --examples two --examples one"), all, "field has no labels to go on from");
+    assert!(lab.refusal("learn beep beep-examples --fit").contains("is beep's positives"));
     lab.run("dataset remove beep-examples");
     assert_eq!(learnt("sounds"), (json!(13), json!(["beep-examples-2"])));
+    lab.write("moved/0.wav", wav(&clip("two", 0)));
+    assert_eq!(learnt("sounds --examples moved --examples ./sounds/").0, 13, "a clip counts once");
+}
+
+#[test]
+fn examples_go_on_only_with_the_sounds_that_they_are_of() {
+    let lab = lab();
+    unlabelled(&lab, 4);
+    lab.write("mine/0.wav", wav(&clip("mine", 0)));
+    lab.write("hums/hum/0.wav", wav(&clip("hums", 0)));
+    lab.write("hums/not hum/1.wav", wav(&clip("hums", 1)));
+    let labels = |line: &str, forest: usize| {
+        lab.json(&format!("learn {line} --fit"))["forests"][forest]["labels"].take()
+    };
+    assert_eq!(labels("it sounds --sounds beep --examples mine", 0)["beep"], 13);
+    assert_eq!(labels("it sounds --sounds hiss", 0)["hiss"], 36);
+    assert_eq!(labels("it hums --sounds hum", 0), json!({ "hum": 1, "not hum": 1 }));
+
+    lab.run("learn all hums --sounds beep,hum --examples sounds --fit");
+    assert_eq!(labels("all field --sounds beep,hum", 1), json!({ "hum": 1, "not hum": 1 }));
 }
