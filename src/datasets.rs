@@ -135,12 +135,11 @@ pub async fn add(
 }
 
 async fn rate_of_company(session: &mut Session) -> Result<Rate> {
-    let digest = match session.company.clone() {
-        None => return Ok(Rate::default()),
-        Some(Company::Ensemble(set)) => return Ok(session.store.get::<TrainingSet>(set).await?.rate),
-        Some(Company::Training(name)) => find(&session.catalog().await?, &name)?,
-    };
-    Ok(session.dataset(digest).await?.rate)
+    Ok(match session.company.clone() {
+        None => Rate::default(),
+        Some(Company::Ensemble(set)) => session.store.get::<TrainingSet>(set).await?.rate,
+        Some(Company::Training(name)) => current(session, &name).await?.rate,
+    })
 }
 
 async fn read(session: &mut Session, name: &Name, source: &Source, draft: &Draft) -> Result<Dataset> {

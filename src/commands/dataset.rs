@@ -1,7 +1,6 @@
 //! `tutti dataset`.
 
 use serde_json::json;
-use tutti_core::Name;
 use tutti_proto::parse;
 use tutti_store::Dataset;
 
@@ -21,7 +20,7 @@ pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<(
         }
         DatasetCommand::List => list(session).await,
         DatasetCommand::Show { name } => {
-            let dataset = read(session, &name).await?;
+            let dataset = datasets::current(session, &name).await?;
             show(&session.settings, &name, &dataset)
         }
         DatasetCommand::Remove { name } => {
@@ -34,11 +33,6 @@ pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<(
         DatasetCommand::ImportLabels { dataset, file } => labels::import(session, &dataset, &file).await,
         DatasetCommand::ExportLabels { name, out } => labels::export(session, &name, out.as_deref()).await,
     }
-}
-
-pub async fn read(session: &mut Session, name: &Name) -> Result<Dataset> {
-    let digest = datasets::find(&session.catalog().await?, name)?;
-    Ok(session.store.get(digest).await?)
 }
 
 async fn list(session: &mut Session) -> Result<()> {

@@ -7,7 +7,7 @@ use serde_json::json;
 use tutti_core::Name;
 use tutti_store::Dataset;
 
-use super::{dataset, ensemble, forest};
+use super::{ensemble, forest};
 use crate::datasets;
 use crate::error::{Error, Result};
 use crate::outputs::Sheet;
@@ -42,7 +42,7 @@ pub async fn import(session: &mut Session, argument: &str, file: &Path) -> Resul
 }
 
 pub async fn export(session: &mut Session, name: &Name, out: Option<&str>) -> Result<()> {
-    let dataset = dataset::read(session, name).await?;
+    let dataset = datasets::current(session, name).await?;
     let sheet = Sheet::open(&session.settings, out).await?;
     let (rows, labels, mut csv) = (Rows::new(&dataset), tutti_dataset::all_labels(&dataset), Vec::new());
     let labelled = rows.in_order().into_iter().flat_map(|index| {
