@@ -21,8 +21,9 @@ COPY tutti /out/bin/
 
 FROM given-cpu AS given-cuda
 
-FROM ${BINARY}-cpu AS binary-cpu
-FROM ${BINARY}-cuda AS binary-cuda
+# Buildah 1.28 does not see an ARG's default when it works out which stages it needs.
+FROM ${BINARY:-compiled}-cpu AS binary-cpu
+FROM ${BINARY:-compiled}-cuda AS binary-cuda
 
 FROM ${BASE} AS base
 RUN [ -s /etc/ssl/certs/ca-certificates.crt ] \
