@@ -4,7 +4,9 @@
 #     sbatch --nodes=3 --gpus-per-node=4 --time=4:00:00 slurm.sbatch run --train songs --estimate radio
 #
 # A job that is requeued goes on from its checkpoints, and one that nears its time limit requeues itself.
+# A store has one coordinator, so jobs of one name take turns. Give a job on another store another --job-name.
 #SBATCH --job-name=tutti
+#SBATCH --dependency=singleton
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
 #SBATCH --requeue
@@ -32,6 +34,8 @@ trap 'drain; exit 75' TERM
 
 until [ -e "$join" ] || ! kill -0 "$coordinator" 2>/dev/null; do sleep 0.2; done
 if [ -e "$join" ]; then
+  # With "auto", a broken driver or a build without CUDA would compute on the CPUs while it holds the GPUs.
+  [ -z "${SLURM_GPUS_ON_NODE:-}" ] || export TUTTI_DEVICE=${TUTTI_DEVICE:-cuda}
   # In a variable, since another node may not see a new file at once.
   TUTTI_JOIN=$(cat "$join") srun --wait=0 --kill-on-bad-exit=0 --export=ALL tutti worker &
   workers=$!

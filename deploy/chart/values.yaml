@@ -35,6 +35,9 @@ serviceAccount:
   existing: ""
   annotations: {}
 
+# For every pod, such as {azure.workload.identity/use: "true"}.
+podLabels: {}
+
 # A Secret with the keys secrets.json and join. If empty, one is made, and upgrades keep it.
 existingSecret: ""
 

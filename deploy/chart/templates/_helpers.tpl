@@ -1,5 +1,6 @@
 {{/* Short enough for a CronJob's name, with its part after it. */}}
 {{- define "tutti.name" -}}
+{{- if not (regexMatch "^[a-z][a-z0-9-]*$" .Release.Name) }}{{ fail "a release names a Service, so it must start with a letter and have no dot" }}{{ end -}}
 {{- .Release.Name | trunc 40 | trimSuffix "-" -}}
 {{- end }}
 
@@ -46,6 +47,8 @@ spec:
   timeZone: {{ . | quote }}
   {{- end }}
   concurrencyPolicy: Forbid
+  {{- /* A run that made up for a missed turn would start without its workers. */}}
+  startingDeadlineSeconds: 60
   jobTemplate:
     metadata:
       labels: {{- toYaml $labels | nindent 8 }}
@@ -97,7 +100,7 @@ env:
   - name: JOB
     valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}}
   {{- $fixed := dict "admin_listen" "0.0.0.0:7172" "instance_credentials" $values.store.instanceCredentials }}
-  {{- range $key, $value := merge $fixed .settings $values.settings }}
+  {{- range $key, $value := merge $fixed .settings ($values.settings | default dict) }}
   - name: TUTTI_{{ upper $key }}
     {{- /* Helm would print a million as 1e+06. */}}
     value: {{ ternary $value (toJson $value) (kindIs "string" $value) | replace "$" "$$" | quote }}

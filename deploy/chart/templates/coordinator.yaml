@@ -8,6 +8,7 @@ metadata:
   labels:
     {{- include "tutti.labels" . | nindent 4 }}
     app.kubernetes.io/component: coordinator
+    {{- with .Values.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   {{- include "tutti.pod" (dict "root" . "own" $own) | nindent 2 }}
   restartPolicy: {{ empty $args | ternary "Always" "Never" }}
@@ -21,13 +22,20 @@ spec:
         {{- if $args }}
         - --
         {{- $out := false }}
+        {{- $before := "" }}
         {{- range $args }}
         {{- $word := ternary . (toJson .) (kindIs "string" .) }}
-        {{- $out = or $out (eq $word "--out") (hasPrefix "--out=" $word) }}
+        {{- $flag := printf "%s=%s" $before $word | regexFind "(^|=)--(out|export)=.+" | trimPrefix "=" }}
+        {{- if and $flag (not (regexMatch "^--[a-z]+=(/|-(=|$)|[a-z0-9]+://)" $flag)) }}
+        {{- fail (printf "run.args: %s would be lost with the pod; leave it out, or give a URL or a volume's full path" $flag) }}
+        {{- end }}
+        {{- $out = or $out (hasPrefix "--out" $flag) }}
+        {{- $before = $word }}
         - {{ $word | replace "$" "$$" | quote }}
         {{- end }}
-        {{- if and (not $out) (has (first $args) (list "run" "study")) }}
-        - {{ printf "--out=%s/$(JOB)" (include "tutti.results" .) | quote }}
+        {{- $place := dict "run" "$(JOB)" "study" "$(JOB)" "report" "$(JOB)/report.html" }}
+        {{- if and (not $out) (hasKey $place (first $args | toString)) }}
+        - {{ printf "--out=%s/%s" (include "tutti.results" .) (get $place (first $args)) | quote }}
         {{- end }}
         {{- end }}
       ports:
@@ -67,11 +75,12 @@ template: {{- include "tutti.coordinator" . | nindent 2 }}
 {{- end }}
 
 {{- if .Values.run.schedule }}
-{{- if or (empty .Values.run.args) (regexMatch "^(train|study) | --train[ =]" (join " " .Values.run.args)) }}
+{{- if or (empty .Values.run.args) (regexMatch "^(train|retrain|study) | --train[ =]" (join " " .Values.run.args)) }}
 {{- fail "run.schedule needs run.args that use an ensemble that exists, such as [run, --ensemble, NAME, --estimate, SOURCE]" }}
 {{- end }}
 {{- end }}
 {{- if .Values.run.args }}
+{{- if first .Values.run.args | toString | hasPrefix "-" }}{{ fail "run.args must start with the command, before its flags" }}{{ end }}
 {{ include "tutti.job" (dict "root" . "part" "run" "labels" dict "spec" (include "tutti.run" .)) }}
 {{- else }}
 apiVersion: apps/v1

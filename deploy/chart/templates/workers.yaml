@@ -4,7 +4,7 @@
 {{- /* With "auto", a broken driver would leave a GPU's pod computing on its CPU. */ -}}
 {{- $settings := dict "device" ($gpus | ternary "cuda" "cpu") "join_file" "/var/run/tutti/join" -}}
 {{- if .Values.run.args }}{{ $_ := set $settings "patience_seconds" $own.patienceSeconds }}{{ end -}}
-{{- $resources := deepCopy $own.resources -}}
+{{- $resources := $own.resources | default dict | deepCopy -}}
 {{- if $gpus }}{{ $_ := merge $resources (dict "limits" (dict "nvidia.com/gpu" $own.gpus)) }}{{ end -}}
 completionMode: Indexed
 completions: {{ $own.replicas | int }}
@@ -23,6 +23,7 @@ template:
     labels:
       {{- include "tutti.labels" . | nindent 6 }}
       app.kubernetes.io/component: workers
+      {{- with .Values.podLabels }}{{ toYaml . | nindent 6 }}{{ end }}
   spec:
     {{- include "tutti.pod" (dict "root" . "own" $own) | nindent 4 }}
     restartPolicy: Never
