@@ -180,14 +180,22 @@ async fn revise(
             }
             (None, None) => None,
         };
-        let dataset = next(session, previous).await?;
+        tries += 1;
+        let dataset = match next(session, previous).await {
+            // A new version ends the job that decoded for it, which this command may have been following too.
+            Err(Error::Mistake(_))
+                if tries < TRIES && find(&session.catalog().await?, name).ok() != current =>
+            {
+                continue;
+            }
+            dataset => dataset?,
+        };
         let digest = session.store.put(&dataset).await?;
         session.versions.insert(name.clone(), digest);
         if Some(digest) == current {
             return Ok(dataset);
         }
         let naming = naming(name, Some(digest), current);
-        tries += 1;
         match session.try_call(async |mut client| client.name_dataset(naming.clone()).await).await? {
             Err(status) if status.code() == Code::Aborted && tries < TRIES => {}
             named => return Ok(named.map(|_| dataset)?),

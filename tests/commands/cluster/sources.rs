@@ -101,6 +101,22 @@ fn workers_prepare_a_bucket_into_the_clips_of_a_copy_on_disk_and_later_only_what
 }
 
 #[test]
+fn a_command_that_lags_behind_another_on_one_bucket_gets_the_same_dataset() {
+    let Some(bucket) = Storage::new(Kind::S3) else { return };
+    let cluster = Cluster::on(Storage::folder());
+    bucket.write("songs/a.wav", wav(&clip("a", 0)));
+    let start = |command| with_credentials(&bucket, command);
+    let add = || start(cluster.command(&format!("dataset add cloud {}/songs --json", bucket.url())));
+    let mut lagging = add();
+    cluster.await_status("", |status| says(&status["jobs"][0]["title"], "prepare cloud"));
+    lagging.signal("STOP");
+    let _worker = start(cluster.worker_command(3600));
+    let first = add().succeed();
+    lagging.signal("CONT");
+    assert_eq!(lagging.succeed(), first);
+}
+
+#[test]
 fn a_command_alone_reads_a_table_and_its_audio_from_a_bucket() {
     let Some(bucket) = Storage::new(Kind::S3) else { return };
     let (lab, url) = (Lab::new(), bucket.url());
