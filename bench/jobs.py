@@ -20,6 +20,7 @@ dataset = [{ name = "a", train = "input", test = "held" }, { name = "b", test = 
 """
 COMMANDS = {
     "train": f"train e --train input --validation held {RECIPE}",
+    "run --train": f"run --train input --validation held --estimate new {RECIPE} --seed 1 --name whole",
     "calibrate": "calibrate e more",
     "estimate": "estimate e new",
     "estimate --rtq": "estimate e new --rtq --rtq-trials 1",

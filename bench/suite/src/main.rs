@@ -12,6 +12,8 @@ use clap::Parser;
 use tutti_core::DeviceChoice;
 use tutti_nets::Engine;
 
+use crate::problems::Problem;
+
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Parser)]
@@ -26,27 +28,41 @@ enum Command {
         members: u32,
         #[arg(long, default_value = "auto")]
         device: DeviceChoice,
+        /// Only these problems, so that several processes can share the work.
+        #[arg(long, num_args = 1..)]
+        problems: Vec<String>,
     },
     /// Prints the tables, for the members that WORK holds so far.
-    Score { work: PathBuf },
+    Score {
+        work: PathBuf,
+        /// Only the first so many of each ensemble.
+        #[arg(long)]
+        members: Option<usize>,
+    },
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     match Command::parse() {
-        Command::Run { data, work, members, device } => run(&data, &work, members, device).await,
-        Command::Score { work } => score::print(&work),
+        Command::Run { data, work, members, device, problems: names } => {
+            let mut problems = problems::read(&data).await?;
+            if let Some(name) = names.iter().find(|&name| problems.iter().all(|known| known.name != *name)) {
+                return Err(format!("there is no problem {name}").into());
+            }
+            problems.retain(|problem| names.is_empty() || names.contains(&problem.name));
+            run(&Engine::open(device)?, &problems, &work, members)
+        }
+        Command::Score { work, members } => score::print(&work, members.unwrap_or(usize::MAX)),
     }
 }
 
 /// Goes member by member, so that a run cut short has something of every problem.
-async fn run(data: &Path, work: &Path, members: u32, device: DeviceChoice) -> Result<()> {
-    let (engine, problems) = (Engine::open(device)?, problems::read(data).await?);
+fn run(engine: &Engine, problems: &[Problem], work: &Path, members: u32) -> Result<()> {
     for index in 0..members {
-        for problem in &problems {
-            train::member(&engine, work, problem, index)?;
+        for problem in problems {
+            train::member(engine, work, problem, index)?;
             for epochs in problem.epochs {
-                infer::member(&engine, &train::path(work, problem, epochs, index), problem, index == 0)?;
+                infer::member(engine, &train::path(work, problem, epochs, index), problem, index == 0)?;
             }
         }
     }

@@ -32,9 +32,9 @@ pub struct Heard {
 }
 
 impl Output {
-    /// Joins the members in `folder`, if it has two or more.
-    pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let paths = (0..).map(|index| folder.join(format!("member-{index}.json")));
+    /// Joins at `most` so many of the members in `folder`, if that makes two or more.
+    pub fn read(folder: &Path, most: usize) -> Result<Option<Self>> {
+        let paths = (0..most).map(|index| folder.join(format!("member-{index}.json")));
         let read = |path| Ok(serde_json::from_slice::<Self>(&fs::read(path)?)?);
         let mut members = paths.take_while(|path| path.exists()).map(read).collect::<Result<Vec<_>>>()?;
         let [first, others @ ..] = &mut members[..] else { return Ok(None) };
@@ -55,7 +55,7 @@ impl Output {
     pub fn evidence(&self, set: &Heard) -> Evidence {
         let mut tally = Tally::new(self.members(), self.classes.len());
         set.clips().zip(&set.labels).for_each(|(clip, &label)| tally.add(clip, Some(label)));
-        set.embeddings.chunks_exact(EMBEDDING_LEN).for_each(|embedding| tally.hear(embedding));
+        set.embeddings.chunks_exact(EMBEDDING_LEN).for_each(|embedding| tally.hear(embedding, true));
         Evidence::new(&set.name, tally)
     }
 

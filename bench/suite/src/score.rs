@@ -26,7 +26,7 @@ struct Case {
 
 type Figure<'a> = (String, Box<dyn Fn(&Case) -> Option<f64> + 'a>);
 
-pub fn print(work: &Path) -> Result<()> {
+pub fn print(work: &Path, members: usize) -> Result<()> {
     let mut folders = Vec::new();
     for entry in std::fs::read_dir(work)? {
         let name = entry?.file_name().to_string_lossy().into_owned();
@@ -36,7 +36,9 @@ pub fn print(work: &Path) -> Result<()> {
     folders.sort();
     let (mut cases, mut outputs) = (Vec::new(), Vec::new());
     for (problem, epochs) in &folders {
-        let Some(output) = Output::read(&work.join(format!("{problem}-{epochs}")))? else { continue };
+        let Some(output) = Output::read(&work.join(format!("{problem}-{epochs}")), members)? else {
+            continue;
+        };
         let long = folders.iter().any(|(other, fewer)| other == problem && fewer < epochs);
         for (natural, sets) in [(true, &output.natural), (false, &output.synthetic)] {
             let evidence: Vec<_> = sets.iter().map(|set| output.evidence(set)).collect();
@@ -96,11 +98,12 @@ fn errors(cases: &[Case]) {
         column("Held out: natural", |case| !case.chosen_on && case.natural),
         column("... brief", |case| !case.chosen_on && case.natural && !case.long),
         column("... long", |case| !case.chosen_on && case.natural && case.long),
+        column("... but `instrumental`", |case| {
+            !case.chosen_on && case.natural && case.dataset.name != "instrumental"
+        }),
         column("Held out: synthetic", |case| !case.chosen_on && !case.natural),
         column("Chosen on: natural", |case| case.chosen_on && case.natural),
         column("Chosen on: synthetic", |case| case.chosen_on && !case.natural),
-        column("All natural", |case| case.natural),
-        column("... but `instrumental`", |case| case.natural && case.dataset.name != "instrumental"),
     ];
     header("", columns.iter().map(|(name, _)| *name));
     row("Cases", columns.iter().map(|(_, cases)| cases.len().to_string()));
