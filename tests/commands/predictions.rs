@@ -28,6 +28,9 @@ fn foreign_ensemble_is_estimated_without_a_store_and_a_gap_in_it_is_refused() {
     let figures = ["mcq", "eaq", "gde", "doc", "mix"].map(|name| first["estimates"][name].as_f64().unwrap());
     assert_eq!(format!("{figures:.3?}"), "[0.850, 0.909, 0.879, 0.909, 0.947]");
     assert!(json["members"] == 11 && first["clips"] == 352 && !lab.path(".tutti").exists());
+    lab.write("copy.csv", lab.read("held.csv"));
+    let twice = lab.json("estimate --predictions indie.csv a/held.csv --calibration held.csv copy.csv");
+    assert_eq!(twice, json);
 
     lab.write("gap.csv", indie.trim_end().rsplit_once('\n').unwrap().0);
     let mut refused = lab.start("estimate --predictions gap.csv --calibration held.csv");

@@ -20,9 +20,9 @@ impl Embeddings {
     }
 
     /// How far this dataset's centre is from that of `known`, in units of how far the clips of `known` lie from
-    /// their own. What sampling alone would give is taken off. `None` without two distinct clips in each.
+    /// their own. What sampling alone would give is taken off. `None` without two clips in each, or if `known` has no spread.
     pub fn distance(&self, known: &Self) -> Option<f64> {
-        let (spread, own) = (known.variance()?, self.variance()?);
+        let (spread, own) = (known.variance().filter(|&spread| spread > 0.0)?, self.variance()?);
         let apart: f64 = self.centre().zip(known.centre()).map(|(a, b)| (a - b).powi(2)).sum();
         let sampling = spread / known.clips as f64 + own / self.clips as f64;
         Some(((apart - sampling).max(0.0) / spread).sqrt())
@@ -35,8 +35,7 @@ impl Embeddings {
     /// Summed over the dimensions.
     fn variance(&self) -> Option<f64> {
         let (clips, length) = (self.clips as f64, self.centre().map(|value| value * value).sum::<f64>());
-        Some((self.squares - clips * length) / (clips - 1.0))
-            .filter(|&variance| self.clips > 1 && variance > 0.0)
+        (self.clips > 1).then(|| (self.squares - clips * length).max(0.0) / (clips - 1.0))
     }
 }
 
@@ -64,5 +63,13 @@ mod tests {
         // Their centres lie 0.5 away.
         assert!(few / 50.0 < 0.2, "{few}");
         assert_eq!([0, 1].map(|clips| cloud(1, clips, 0.0).distance(&known)), [None; 2]);
+    }
+
+    #[test]
+    fn clips_that_are_all_the_same_have_a_distance() {
+        let mut silence = Embeddings::default();
+        (0..6).for_each(|_| silence.add(&[0.0; 12]));
+        assert!((silence.distance(&cloud(0, 2000, 0.0)).unwrap() - 3_f64.sqrt()).abs() < 0.03);
+        assert_eq!(cloud(0, 2000, 0.0).distance(&silence), None);
     }
 }

@@ -4,6 +4,8 @@
 pub(crate) const Z_90: f64 = 1.644_853_626_951_472_2;
 /// Normal deviates that enclose 95%.
 pub(crate) const Z_95: f64 = 1.959_963_984_540_054;
+/// Normal deviates that enclose 99%.
+pub(crate) const Z_99: f64 = 2.575_829_303_548_900_4;
 
 /// Wilson's interval for a share of some clips. It serves any mean of values in [0, 1], whose variance is no larger.
 pub(crate) fn wilson(share: f64, clips: f64, z: f64) -> [f64; 2] {

@@ -22,10 +22,15 @@ pub(crate) fn range(
     let estimate = line.at(quality);
     let [down, up] = match measured_miss(calibration, quality) {
         Some(miss) => [miss; 2],
-        None if near => suite_miss(estimate, [SUITE_MISS[1]; 2]),
         None => {
-            let (suite, shifts) = (suite_miss(estimate, SUITE_MISS), shifts_miss(&calibration.shifted, line));
-            [0, 1].map(|side| suite[side].max(shifts[side]))
+            let sets = fitted_miss(&calibration.points, line);
+            match near {
+                true => wider(sets, suite_miss(estimate, [SUITE_MISS[1]; 2])),
+                false => wider(
+                    sets,
+                    wider(suite_miss(estimate, SUITE_MISS), fitted_miss(&calibration.shifted, line)),
+                ),
+            }
         }
     };
     let labelled: u64 = calibration.points.iter().map(|point| point.clips).sum();
@@ -34,16 +39,20 @@ pub(crate) fn range(
     [(estimate - down.hypot(estimate - low)).max(0.0), (estimate + up.hypot(high - estimate)).min(1.0)]
 }
 
+fn wider(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+    [0, 1].map(|side| a[side].max(b[side]))
+}
+
 /// `[down, up]` from the same in log-odds.
 fn suite_miss(estimate: f64, [down, up]: [f64; 2]) -> [f64; 2] {
     let from = estimate.clamp(EDGE, 1.0 - EDGE);
     [down, -up].map(|by| (from - from / (from + (1.0 - from) * by.exp())).abs())
 }
 
-/// How far the synthetic shifts lie below and above the line, but for the furthest tenth on each side.
-fn shifts_miss(shifted: &[CalibrationPoint], line: &Line) -> [f64; 2] {
+/// How far points lie below and above their line, but for the furthest tenth on each side.
+fn fitted_miss(points: &[CalibrationPoint], line: &Line) -> [f64; 2] {
     [-1.0, 1.0].map(|side| {
-        let mut misses: Vec<_> = shifted.iter().map(|point| side * residual(point, line)).collect();
+        let mut misses: Vec<_> = points.iter().map(|point| side * residual(point, line)).collect();
         misses.sort_by(|a, b| b.total_cmp(a));
         misses.get(misses.len() / 10).copied().unwrap_or(0.0)
     })
@@ -102,6 +111,13 @@ mod tests {
             [0, 1, 2].map(|fooled| percents(&[(0.9, 0.9)], &with(fooled), 0.9, false)[0]),
             [71.0, 71.0, 50.0]
         );
+    }
+
+    #[test]
+    fn range_reaches_as_far_as_a_calibration_set_lies_off_the_line() {
+        for near in [false, true] {
+            assert_eq!(percents(&[(0.9, 0.9), (0.9, 0.6)], &[], 0.9, near), [60.0, 94.0]);
+        }
     }
 
     #[test]

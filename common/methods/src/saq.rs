@@ -4,6 +4,7 @@
 //! says little of how far off they are elsewhere. So the line is a weighted least-squares fit that starts from
 //! a prior. The constants were chosen on half of the suite in bench/suite.
 
+use crate::interval::{Z_99, wilson};
 use crate::tally::Agreement;
 use crate::{CalibrationPoint, Estimator, Line};
 
@@ -20,7 +21,8 @@ const MOST_CLIPS: u64 = 1000;
 pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) -> Line {
     let weight = |point: &CalibrationPoint| point.clips.min(MOST_CLIPS) as f64;
     // The shifts repeat the same clips, so together they weigh as one set.
-    let each_shift = points.iter().map(weight).sum::<f64>() / (points.len() * shifted.len()) as f64;
+    let labelled: f64 = points.iter().map(weight).sum();
+    let each_shift = labelled / (points.len() * shifted.len()) as f64;
     let weighed = points.iter().map(|point| (point, weight(point)));
     let weighed: Vec<_> = weighed.chain(shifted.iter().map(|point| (point, each_shift))).collect();
     let sum =
@@ -31,7 +33,9 @@ pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) ->
     let accuracy = sum(&|point| point.accuracy) / clips;
     // Timid probabilities lower SAQ and not GDE, so any accuracy between the two is as expected.
     let expected = accuracy.clamp(saq.min(gde), saq.max(gde));
-    let level = (clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS);
+    // Members that share a mistake are far from the prior, so it may not hold a level that the labels rule out.
+    let [least, most] = wilson(accuracy, labelled, Z_99);
+    let level = ((clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS)).clamp(least, most);
 
     let (offset, prior) = (
         |point: &CalibrationPoint| point.qualities[&Estimator::Saq] - saq,
@@ -71,9 +75,17 @@ pub(crate) mod tests {
     #[test]
     fn one_set_is_believed_by_its_size_unless_it_is_as_expected() {
         let at_itself = |accuracy, clips| line(&[point(0.9, accuracy, clips)], &[]).at(0.9);
-        let found = [(0.91, 5), (0.6, 50), (0.6, 1000), (0.6, 9000), (1.0, 200)]
+        let found = [(0.91, 5), (0.8, 50), (0.8, 1000), (0.8, 9000), (0.95, 200)]
             .map(|(a, clips)| at_itself(a, clips));
-        assert_eq!(format!("{found:.3?}"), "[0.910, 0.840, 0.650, 0.650, 0.960]");
+        assert_eq!(format!("{found:.3?}"), "[0.910, 0.880, 0.817, 0.817, 0.935]");
+    }
+
+    #[test]
+    fn prior_gives_way_to_labels_that_rule_it_out() {
+        let found =
+            [(0.6, 50), (0.6, 1000), (1.0, 200)].map(|(a, clips)| line(&[point(0.9, a, clips)], &[]).at(0.9));
+        // The nearer ends of SciPy's 99% Wilson intervals.
+        assert_eq!(format!("{found:.3?}"), "[0.756, 0.639, 0.968]");
     }
 
     #[test]

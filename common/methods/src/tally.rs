@@ -16,7 +16,6 @@ pub struct Tally {
     pub(crate) labelled: Agreement,
     pub(crate) by_label: Vec<OfClass>,
     pub(crate) confusion: Confusion,
-    pub(crate) embeddings: Embeddings,
     pub(crate) trained_on: u64,
     not_probabilities: u64,
 }
@@ -37,6 +36,7 @@ pub(crate) struct Agreement {
     /// The largest mean probability, summed over clips.
     pub confidence: f64,
     pub confidences: Confidences,
+    pub embeddings: Embeddings,
 }
 
 /// Sums over the clips that have one label.
@@ -65,7 +65,7 @@ impl Agreement {
 
 impl Tally {
     /// Whether both seem to be of the same labelled clips: the spread of confidences is all but a fingerprint.
-    pub(crate) fn has_the_labelled_clips_of(&self, other: &Self) -> bool {
+    pub fn has_the_labelled_clips_of(&self, other: &Self) -> bool {
         (&self.labelled.confidences, &self.by_label) == (&other.labelled.confidences, &other.by_label)
     }
 
@@ -83,6 +83,7 @@ impl Tally {
             support: 0.0,
             confidence: 0.0,
             confidences: Confidences::default(),
+            embeddings: Embeddings::default(),
         };
         Self {
             members,
@@ -90,7 +91,6 @@ impl Tally {
             labelled: none,
             by_label: vec![OfClass::default(); classes],
             confusion: Confusion::default(),
-            embeddings: Embeddings::default(),
             trained_on: 0,
             not_probabilities: 0,
         }
@@ -138,8 +138,11 @@ impl Tally {
 
     /// Takes in the embedding of a clip that was added. Embeddings are optional, and move no estimate: they
     /// show how like the calibration sets a dataset sounds.
-    pub fn hear(&mut self, embedding: &[f32]) {
-        self.embeddings.add(embedding);
+    pub fn hear(&mut self, embedding: &[f32], is_labelled: bool) {
+        self.all.embeddings.add(embedding);
+        if is_labelled {
+            self.labelled.embeddings.add(embedding);
+        }
     }
 
     /// Counts a clip that was trained on, which takes no part in any figure.

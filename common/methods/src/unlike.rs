@@ -8,6 +8,9 @@ use crate::{Calibration, Estimator, Evidence, Tally};
 
 /// How far outside the calibration sets' SAQ a dataset's may lie.
 const FAR_QUALITY: f64 = 0.1;
+/// Near 1 there is no room for that, so doubt, or 1 - SAQ, may also be this many times less than theirs, if with theirs
+/// it would have come to this many clips.
+const FAR_DOUBT: f64 = 10.0;
 /// In the units of `Embeddings::distance`. On the suite, other recordings from the calibration set's own sources lie
 /// under 0.2 away, and other music or speakers from 0.35 up.
 const FAR_SOUND: f64 = 0.5;
@@ -44,17 +47,21 @@ pub(crate) struct Likeness {
 
 impl Likeness {
     pub fn of(tally: &Tally, saq: Option<f64>, sets: &[Evidence], calibration: &Calibration) -> Self {
-        let distances = sets.iter().filter_map(|set| tally.embeddings.distance(&set.tally.embeddings));
+        let distances =
+            sets.iter().filter_map(|set| tally.all.embeddings.distance(&set.tally.labelled.embeddings));
         let distance = distances.reduce(f64::min);
-        let beyond = |side: f64| {
-            let far = |saq: f64, known: f64| side * (saq - known) > FAR_QUALITY;
+        let beyond_all = |is_far: &dyn Fn(f64, f64) -> bool| {
             saq.is_some_and(|saq| {
-                calibration.points.iter().all(|point| far(saq, point.qualities[&Estimator::Saq]))
+                calibration.points.iter().all(|point| is_far(saq, point.qualities[&Estimator::Saq]))
             })
         };
+        let has_no_doubt = |saq: f64, known: f64| {
+            (1.0 - saq) * FAR_DOUBT < 1.0 - known && (1.0 - known) * tally.all.clips() as f64 > FAR_DOUBT
+        };
         let ways = [
-            beyond(-1.0).then_some(Unlike::Dissent),
-            beyond(1.0).then_some(Unlike::Agreement),
+            beyond_all(&|saq, known| known - saq > FAR_QUALITY).then_some(Unlike::Dissent),
+            beyond_all(&|saq, known| saq - known > FAR_QUALITY || has_no_doubt(saq, known))
+                .then_some(Unlike::Agreement),
             distance.filter(|&distance| distance > FAR_SOUND).map(|_| Unlike::Sound),
         ];
         let unlike: Vec<_> = ways.into_iter().flatten().collect();

@@ -144,7 +144,7 @@ fn few_clips_on_either_side_give_a_wide_range() {
 #[test]
 fn dataset_is_flagged_by_its_agreement_or_its_sound() {
     let heard = |mut tally: Tally, centre: f32| {
-        (0..1000).for_each(|clip| tally.hear(&[centre + [-1.0, 1.0][clip % 2]]));
+        (0..1000).for_each(|clip| tally.hear(&[centre + [-1.0, 1.0][clip % 2]], true));
         tally
     };
     let (sure, split) = (|| tally(5, &[(1000, 5, Some(1))]), || tally(5, &[(1000, 3, Some(1))]));
@@ -153,6 +153,21 @@ fn dataset_is_flagged_by_its_agreement_or_its_sound() {
     assert!(same.estimate == far.estimate && same.range[0] > other.range[0]);
     assert_eq!(one(sure(), split()).unlike, [Unlike::Dissent]);
     assert_eq!(one(split(), sure()).unlike, [Unlike::Agreement]);
+
+    let mut partly = heard(sure(), 0.0);
+    (0..9000).for_each(|_| partly.hear(&[0.7], false));
+    assert_eq!(one(partly, heard(sure(), 0.7)).unlike, [Unlike::Sound]);
+}
+
+#[test]
+fn dataset_without_doubt_is_flagged_once_it_has_clips_enough_to_show_that() {
+    let set = |sure: f32, clips| {
+        let mut tally = Tally::new(2, 2);
+        (0..clips).for_each(|_| tally.add(&[sure, 1.0 - sure].repeat(2), Some(0)));
+        tally
+    };
+    let is_flagged = |(sure, clips)| one(set(0.95, 500), set(sure, clips)).unlike == [Unlike::Agreement];
+    assert_eq!([(1.0, 300), (1.0, 100), (0.99, 300)].map(is_flagged), [true, false, false]);
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub(super) async fn run(
                 (first..).zip(rows.zip(predicted.embeddings.chunks_exact(EMBEDDING_LEN)))
             {
                 tally.add(probabilities, Some(clips.class(clip) as u16));
-                tally.hear(embedding);
+                tally.hear(embedding, true);
             }
         })?;
         Ok(whole.then_some(tally))

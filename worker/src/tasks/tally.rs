@@ -11,7 +11,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failu
     let add = |clip: Heard| {
         let tally = tally.get_or_insert_with(|| Tally::new(clip.probabilities.len() / classes, classes));
         tally.add(clip.probabilities, truth[clip.index]);
-        tally.hear(clip.embedding);
+        tally.hear(clip.embedding, truth[clip.index].is_some());
     };
     let left_out = voted.each_clip(lease, add).await?;
     let mut tally = tally.ok_or(Failure::Inconsistent("every clip was trained on"))?;
