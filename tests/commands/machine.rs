@@ -76,3 +76,24 @@ fn gpu_worker_checks_its_kernels_first_and_infers_on_two_lanes() {
         "{cpu:?} {gpu:?}"
     );
 }
+
+#[cfg(feature = "cuda")]
+#[test]
+fn nvidia_s_instructions_pass_the_check_and_give_the_cpu_s_classes() {
+    let Some(emulator) = crate::support::service("TUTTI_TEST_EMULATOR") else { return };
+    let lab = Lab::new();
+    // After only a step or two, a network turns any rounding into another answer.
+    lab.run("train few --train train --validation held --members 2 --epochs 8 --batch 4 --precision f32");
+    lab.run("predict few new --out cpu.csv --precision f32");
+
+    let mut command = lab.command("predict few new --out gpu.csv --device cuda --precision bf16 --log info");
+    command.env("LD_LIBRARY_PATH", &emulator).env("CUDA_PATH", &emulator);
+    command.env("PATH", std::env::var_os("PATH").unwrap());
+    let mut predicting = Process::start(command);
+    predicting.succeed();
+    let log = predicting.stderr();
+    assert!(log.contains("the fused bf16 on tensor cores path, which matches the oracle"), "{log}");
+    let [cpu, gpu] = ["cpu.csv", "gpu.csv"]
+        .map(|file| Vec::from_iter(rows(&lab.read(file)).into_iter().map(|row| row["class"].clone())));
+    assert!(cpu == gpu && cpu.iter().any(|class| *class != cpu[0]), "{cpu:?} {gpu:?}");
+}

@@ -1,7 +1,9 @@
 //! Runs an ensemble's members over clips.
 
+use std::panic::resume_unwind;
+
 use burn::tensor::activation::softmax;
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Tensor, TensorData};
 use rayon::prelude::*;
 use tutti_core::{EMBEDDING_LEN, FRAMES, FREQUENCIES, Precision};
 use tutti_store::Member;
@@ -64,24 +66,39 @@ impl Predictor {
         spectrogram: &(dyn Fn(usize, &mut [f32]) + Sync),
     ) -> Result<Predicted, Error> {
         let mut predicted = Predicted::default();
-        // While a GPU runs one chunk, the host classifies the one before and then prepares the one after.
-        let mut running = None;
-        for first in (0..clips).step_by(self.clips_at_once) {
-            let clips = self.clips_at_once.min(clips - first);
-            let values = feed::spectrograms(Vec::new(), clips, &|clip, out| spectrogram(first + clip, out))?;
-            let finished = running.take().map(read).transpose()?;
-            running = Some(self.trunks.forward(upload(values, [clips, FRAMES, FREQUENCIES], &self.device)));
-            self.device.flush().map_err(Error::unreadable)?;
-            self.classify_all(&finished.unwrap_or_default(), &mut predicted)?;
+        // While a GPU runs one chunk, the host queues the one after and classifies the one before. The reading
+        // has a thread of its own, so that it is queued first and the GPU need not wait for the host.
+        let (mut running, mut finished) = (None, None);
+        for first in (0..clips + 2 * self.clips_at_once).step_by(self.clips_at_once) {
+            (running, finished) = std::thread::scope(|scope| {
+                let reading = running.take().map(|features| scope.spawn(|| fetch(features)));
+                let count = self.clips_at_once.min(clips.saturating_sub(first));
+                let queued =
+                    (count > 0).then(|| self.queue(count, &|clip, out| spectrogram(first + clip, out)));
+                finished.iter().try_for_each(|features| self.classify_all(features, &mut predicted))?;
+                let read = reading.map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                Ok::<_, Error>((queued.transpose()?, read.transpose()?))
+            })?;
         }
-        self.classify_all(&running.map(read).transpose()?.unwrap_or_default(), &mut predicted)?;
         Error::unless_finite("a member's output is", &predicted.probabilities)?;
         Error::unless_finite("a member's output is", &predicted.embeddings)?;
         Ok(predicted)
     }
 
+    /// Starts the trunks on a chunk of clips.
+    fn queue(
+        &self,
+        clips: usize,
+        spectrogram: &(dyn Fn(usize, &mut [f32]) + Sync),
+    ) -> Result<Tensor<3>, Error> {
+        let values = feed::spectrograms(Vec::new(), clips, spectrogram)?;
+        let features = self.trunks.forward(upload(values, [clips, FRAMES, FREQUENCIES], &self.device));
+        self.device.flush().map(|()| features).map_err(Error::unreadable)
+    }
+
     /// Adds what the heads make of `[member][clip][FEATURES]`.
-    fn classify_all(&self, features: &[f32], predicted: &mut Predicted) -> Result<(), Error> {
+    fn classify_all(&self, features: &TensorData, predicted: &mut Predicted) -> Result<(), Error> {
+        let features = features.as_slice::<f32>().map_err(Error::unreadable)?;
         let clips = features.len() / (self.heads.len() * FEATURES);
         let clip = |clip| self.classify(|member| &features[(member * clips + clip) * FEATURES..][..FEATURES]);
         for one in (0..clips).into_par_iter().map(clip).collect::<Result<Vec<_>, _>>()? {
@@ -100,4 +117,11 @@ impl Predictor {
             embeddings: read(features(0).reshape([LAST.rows, EMBEDDING_LEN]).mean_dim(0))?,
         })
     }
+}
+
+/// Waits for a tensor and brings it to the host, which Burn would put off until its values are used.
+fn fetch(features: Tensor<3>) -> Result<TensorData, Error> {
+    let data = features.try_into_data().map_err(Error::unreadable)?;
+    data.as_slice::<f32>().map_err(Error::unreadable)?;
+    Ok(data)
 }

@@ -23,7 +23,9 @@ use crate::parameters::{read, upload};
 use crate::{Check, Error, Examples, KernelTime, feed};
 
 /// Clips that go through a member at once in inference: enough to hide the launches.
-const INFERENCE_CLIPS: usize = 128;
+const INFERENCE_CLIPS: usize = 256;
+/// The same on Burn's own operations, which need far more memory.
+const PLAIN_INFERENCE_CLIPS: usize = 128;
 /// What Burn's tensors need beside the kernels' own memory: the optimizer's, and a few batches' spectrograms.
 const HEADROOM: usize = 256 << 20;
 const BATCHES_OF_HEADROOM: usize = 3;
@@ -112,7 +114,7 @@ impl Card {
         precision: Precision,
         members: &[Member],
     ) -> Result<(Option<Inference>, usize), Error> {
-        let Path::Fused(kernels) = self.path(precision)? else { return Ok((None, INFERENCE_CLIPS)) };
+        let Path::Fused(kernels) = self.path(precision)? else { return Ok((None, PLAIN_INFERENCE_CLIPS)) };
         let attempt = |clips| {
             let inference =
                 Inference::new(&kernels, members, clips).ok().filter(|_| self.has_room(clips, 0))?;

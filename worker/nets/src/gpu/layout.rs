@@ -38,8 +38,11 @@ pub fn affine(layer: &Layer) -> Access {
 }
 
 pub fn norm(layer: &Layer) -> Access {
-    let channels_before = layer.statistics().start / 2;
-    floats(Buffer::Norms, NORM_PARTS * channels_before..NORM_PARTS * (channels_before + layer.filters))
+    floats(Buffer::Norms, norm_start(layer)..norm_start(layer) + NORM_PARTS * layer.filters)
+}
+
+pub fn norm_start(layer: &Layer) -> usize {
+    NORM_PARTS * layer.statistics().start / 2
 }
 
 pub fn norm_sums(layer: &Layer, ranges: usize) -> Access {

@@ -1,5 +1,6 @@
 //! The order in which the products read weights.
 
+use super::kernels::ptx::PLANE;
 use super::shape::Shape;
 use super::tiling::{BLOCK, Tiling};
 use crate::layers::{LAYERS, Layer};
@@ -51,14 +52,21 @@ pub fn sources(tiling: Tiling) -> Vec<u32> {
 }
 
 /// A chunk's weights, each as its term of the sum and its channel of the result. Tensor cores take whole
-/// fragments, each in one piece with its terms side by side. Units take a term's channels side by side.
+/// fragments, each in one piece: with its terms side by side for `cmma`, and otherwise with each unit's share
+/// side by side. Units take a term's channels side by side.
 fn chunk_order(depth: usize, tiling: Tiling) -> Vec<(usize, usize)> {
     let place = |n: usize| match tiling.tensor_cores {
         None => (n / BLOCK, n % BLOCK),
         Some(cores) => {
             let side = cores.fragment;
             let (fragment, steps) = (n / (side * side), depth / side);
-            (fragment % steps * side + n % side, fragment / steps * side + n / side % side)
+            let (unit, word) = (n / 8 % PLANE, n / 2 % 4);
+            let (term, result) = if cores.ptx {
+                (word % 2 * 8 + unit % 4 * 2 + n % 2, word / 2 * 8 + unit / 4)
+            } else {
+                (n % side, n / side % side)
+            };
+            (fragment % steps * side + term, fragment / steps * side + result)
         }
     };
     (0..depth * BLOCK).map(place).collect()

@@ -41,6 +41,8 @@ pub struct TensorCores {
     pub plane: usize,
     /// The side of the square fragments that it multiplies.
     pub fragment: usize,
+    /// Whether NVIDIA's own instructions drive them, and not `cmma`.
+    pub ptx: bool,
 }
 
 impl Tiling {
@@ -60,7 +62,9 @@ impl Tiling {
         };
         let plane = Some(hardware.plane_size_max).filter(|&plane| plane == hardware.plane_size_min);
         let cores = [16, 8].into_iter().find(multiplies).zip(plane);
-        let cores = cores.map(|(side, plane)| TensorCores { plane: plane as usize, fragment: side as usize });
+        let ptx = element == BF16 && device.features.matmul.ldmatrix.contains(&BF16);
+        let cores =
+            cores.map(|(side, plane)| TensorCores { plane: plane as usize, fragment: side as usize, ptx });
 
         let on_cores = |(units, positions)| {
             let vector = LOAD / element.size();
@@ -80,6 +84,15 @@ impl Tiling {
     /// Whether its products are in bf16, on tensor cores.
     pub fn multiplies_bf16(self) -> bool {
         self.element == BF16 && self.tensor_cores.is_some()
+    }
+
+    pub fn is_ptx(self) -> bool {
+        self.tensor_cores.is_some_and(|cores| cores.ptx)
+    }
+
+    /// How many fragments each plane has of a result of so many values.
+    pub fn fragments_of(self, values: usize) -> usize {
+        self.tensor_cores.map_or(0, |cores| values / cores.fragment.pow(2) / (self.units / cores.plane))
     }
 
     /// 32-bit words in a stored vector.
@@ -109,12 +122,14 @@ impl Tiling {
 
     /// Vectors of f32 in shared memory, through which the units pass each other sums.
     pub fn scratch_len(self) -> usize {
-        self.tensor_cores.map_or(self.units, |_| self.positions * self.stride(1))
+        let result = self.positions * self.stride(1) / if self.is_ptx() { 2 } else { 1 };
+        self.tensor_cores.map_or(self.units, |_| result.max(self.units))
     }
 
     /// The side of a fragment, and how many planes lie down a product's result and across it.
     pub fn planes(self) -> [usize; 3] {
-        let TensorCores { plane, fragment } = self.tensor_cores.expect("only tensor cores work by planes");
+        let TensorCores { plane, fragment, .. } =
+            self.tensor_cores.expect("only tensor cores work by planes");
         let across = (self.units / plane).min(BLOCK / fragment);
         [fragment, self.units / plane / across, across]
     }

@@ -5,11 +5,11 @@ use cubecl::prelude::*;
 
 use super::inputs::Inputs;
 use super::outer::Outer;
-use super::product::{Product, keep};
+use super::product::{Product, weights};
 use super::slopes::Slopes;
 use super::sums::{MEAN, norm_part};
 use super::unfold::{Sees, unfold};
-use super::words::{Words, round};
+use super::words::{Words, narrow, round};
 use super::{place, windows};
 use crate::gpu::shape::{Duty, Shape, unrolled};
 use crate::gpu::tiling::{BLOCK, Tiling};
@@ -72,7 +72,7 @@ pub fn backward<E: Float, N: Size>(
         tiling,
     );
     fetch::<E, N>(&mut slopes, activations, of_output, first, first_chunk, columns, positions, shape, tiling);
-    let kept = keep::<E, N>(packed, block, comptime!(duty.of_input && chunks == 1), shape, tiling);
+    let kept = weights::<E, N>(packed, block, comptime!(duty.of_input && chunks == 1), shape, tiling);
 
     for at in first..end {
         let start = place::start(at, tiling);
@@ -87,7 +87,7 @@ pub fn backward<E: Float, N: Size>(
                 shape,
                 tiling,
             );
-            winners.set::<E, N>(n, Vector::<E, N>::cast_from(active), tiling);
+            winners.set::<E, N>(n, narrow::<E, N>(active, tiling), tiling);
             if comptime!(duty.of_kernel) {
                 input_tile[(place::offset(tiling) + n) * comptime!(tiling.stride(1)) + place::lane(tiling)] =
                     value;
@@ -117,7 +117,7 @@ pub fn backward<E: Float, N: Size>(
                         tiling,
                     );
                     of_biases[visit] += slope;
-                    run.set::<E, N>(n, Vector::<E, N>::cast_from(slope), tiling);
+                    run.set::<E, N>(n, narrow::<E, N>(slope, tiling), tiling);
                 }
                 if step > 0 {
                     sync_cube();
@@ -161,18 +161,22 @@ pub fn backward<E: Float, N: Size>(
                         tiling,
                     );
                 }
+                let packed_chunk = block * chunks + step;
+                let is_wanted = comptime!(duty.of_input && chunks > 1);
+                let loaded = weights::<E, N>(packed, place::anew(packed_chunk, at), is_wanted, shape, tiling);
                 sync_cube();
+                if comptime!(duty.of_input) {
+                    let own = if comptime!(chunks == 1) { &kept } else { &loaded };
+                    product.add::<E>(&tile, own, packed, packed_chunk, shape, tiling);
+                }
                 if comptime!(duty.of_kernel) {
                     of_kernel.index_mut(visit).add::<E>(&input_tile, &tile, shape, tiling);
-                }
-                if comptime!(duty.of_input) {
-                    product.add::<E>(&tile, &kept, packed, block * chunks + step, shape, tiling);
                 }
             }
         }
 
         if comptime!(duty.of_input) {
-            let gradient = product.finish(&mut scratch, tiling);
+            let gradient = product.finish::<E>(&mut scratch, tiling);
             let mean =
                 norm_part::<N>(norm_before, MEAN, place::anew(input, at), comptime!(shape.before), tiling);
             #[unroll]

@@ -10,9 +10,9 @@ use crate::gpu::shape::Stored;
 use crate::gpu::tiling::{BLOCK, Tiling};
 use crate::layers::LAYERS;
 
-const HEIGHT: usize = LAYERS[0].kernel[0];
+pub const HEIGHT: usize = LAYERS[0].kernel[0];
 const WIDTH: usize = LAYERS[0].kernel[1];
-const TERMS: usize = HEIGHT * WIDTH;
+pub const TERMS: usize = HEIGHT * WIDTH;
 const COLUMNS: usize = LAYERS[0].columns;
 
 const _: () = assert!(LAYERS[0].filters == BLOCK);
@@ -41,7 +41,11 @@ pub fn first_forward<E: Float, N: Size>(
             let mut sum = parameters[place::channel(TERMS, tiling)];
             #[unroll]
             for term in 0..TERMS {
-                sum += Vector::new(patches[n * TERMS + term]) * parameters[place::channel(term, tiling)];
+                sum = fma(
+                    Vector::new(patches[n * TERMS + term]),
+                    parameters[place::channel(term, tiling)],
+                    sum,
+                );
             }
             activations[place::channel(start + n, tiling)] = activate::<E, N>(sum, &mut moments, tiling);
         }

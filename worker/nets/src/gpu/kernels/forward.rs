@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use super::inputs::Inputs;
-use super::product::{Product, keep};
+use super::product::{Product, weights};
 use super::unfold::{Sees, unfold};
 use super::words::{Words, round};
 use super::{place, windows};
@@ -51,12 +51,12 @@ pub fn forward<E: Float, N: Size>(
         shape,
         tiling,
     );
-    let kept = keep::<E, N>(packed, block, comptime!(chunks == 1), shape, tiling);
+    let kept = weights::<E, N>(packed, block, comptime!(chunks == 1), shape, tiling);
 
     for done in 0..end - first {
         let at = end - 1 - done;
         let start = place::start(at, tiling);
-        let mut product = Product::<N>::new(tiling);
+        let mut product = Product::<N>::biased(biases, place::anew(block, at), tiling);
         for turn in 0..comptime!(chunks / visits) {
             #[unroll]
             for visit in 0..visits {
@@ -104,16 +104,24 @@ pub fn forward<E: Float, N: Size>(
                         tiling,
                     );
                 }
+                let loaded = weights::<E, N>(
+                    packed,
+                    block * chunks + place::anew(chunk, at),
+                    comptime!(chunks > 1),
+                    shape,
+                    tiling,
+                );
                 sync_cube();
-                product.add::<E>(&tile, &kept, packed, block * chunks + chunk, shape, tiling);
+                let own = if comptime!(chunks == 1) { &kept } else { &loaded };
+                product.add::<E>(&tile, own, packed, block * chunks + chunk, shape, tiling);
             }
         }
-        let convolved = product.finish(&mut scratch, tiling);
+        let convolved = product.finish::<E>(&mut scratch, tiling);
         #[unroll]
         for n in 0..comptime!(tiling.run()) {
             if start + n < positions {
                 let at = (start + n) * comptime!(shape.own.channels / tiling.vector) + filter;
-                activations[at] = activate::<E, N>(convolved[n] + biases[filter], &mut moments, tiling);
+                activations[at] = activate::<E, N>(convolved[n], &mut moments, tiling);
             }
         }
     }

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use super::sums::{SCALE, SHIFT, norm_part};
 use super::windows;
-use super::words::Words;
+use super::words::{Words, narrow};
 use crate::gpu::shape::Shape;
 use crate::gpu::tiling::Tiling;
 
@@ -64,7 +64,7 @@ impl Inputs {
         let shift = norm_part::<N>(norm, SHIFT, channel, stored, tiling);
         let (active, _place) = windows::winner::<E, N>(&self.windows, n, scale, stored, tiling);
         // The padding comes after batch norm, so it is zero and not the shift.
-        let input = select(inside, active * scale + shift, Vector::new(0.0f32));
-        (Vector::<E, N>::cast_from(input), active)
+        let input = select(inside, fma(active, scale, shift), Vector::new(0.0f32));
+        (narrow::<E, N>(input, tiling), active)
     }
 }

@@ -8,13 +8,16 @@
 #![allow(clippy::needless_range_loop, clippy::too_many_arguments, missing_docs)]
 
 pub mod backward;
+pub mod chain;
 pub mod ends;
 pub mod first;
 pub mod forward;
+mod fragments;
 mod inputs;
 mod outer;
 mod place;
 mod product;
+pub mod ptx;
 mod slopes;
 pub mod sums;
 mod unfold;

@@ -1,10 +1,10 @@
 //! A chunk of a kernel's gradient: inputs times the unfolded gradient, summed over a cube's whole range.
 
-use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
+use cubecl::cmma::{MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 
+use super::fragments::{Operands, Sums};
 use super::place;
-use super::product::{accumulators, fragment};
 use crate::gpu::shape::Shape;
 use crate::gpu::tiling::{BLOCK, Tiling};
 
@@ -12,7 +12,7 @@ use crate::gpu::tiling::{BLOCK, Tiling};
 /// with some inputs to each group.
 #[derive(CubeType)]
 pub struct Outer<N: Size> {
-    fragments: Sequence<Matrix<f32>>,
+    fragments: Sums,
     own: Array<Vector<f32, N>>,
 }
 
@@ -20,7 +20,7 @@ pub struct Outer<N: Size> {
 impl<N: Size> Outer<N> {
     pub fn new(#[comptime] shape: Shape, #[comptime] tiling: Tiling) -> Outer<N> {
         Outer::<N> {
-            fragments: accumulators(comptime!(shape.depth()), BLOCK, tiling),
+            fragments: Sums::new(comptime!(shape.depth() * BLOCK), tiling),
             own: place::zeros::<N>(comptime!(BLOCK / tiling.groups() * shape.kernel[1])),
         }
     }
@@ -37,35 +37,25 @@ impl<N: Size> Outer<N> {
         if comptime!(tiling.tensor_cores.is_some()) {
             let (side, rows, columns) = comptime!(share(shape, tiling));
             let (down, across) = place::plane(tiling);
-            for step in 0..place::rolled(comptime!(tiling.positions / side)) {
-                let mut right = Sequence::<Matrix<E>>::new();
+            let steps = comptime!(tiling.positions / side);
+            // Spelt out, the loads of later steps start early, for which only a single chunk leaves registers.
+            for step in 0..if comptime!(shape.backward_chunks() == 1) {
+                steps.runtime()
+            } else {
+                place::rolled(steps)
+            } {
+                let (mut left, mut right) = (Operands::<E>::new(), Operands::<E>::new());
                 #[unroll]
                 for column in 0..columns {
                     let at = step * side * wide + (across * columns + column) * comptime!(side / vector);
-                    right.push(fragment::<E, N>(
-                        &slopes[at..slopes.len()],
-                        comptime!(wide * vector),
-                        MatrixIdent::B,
-                        MatrixLayout::RowMajor,
-                        side,
-                    ));
+                    right.load::<N>(slopes, at, wide, MatrixIdent::B, MatrixLayout::RowMajor, tiling);
                 }
                 #[unroll]
                 for row in 0..rows {
                     let at = step * side * narrow + (down * rows + row) * comptime!(side / vector);
-                    let left = fragment::<E, N>(
-                        &inputs[at..inputs.len()],
-                        comptime!(narrow * vector),
-                        MatrixIdent::A,
-                        MatrixLayout::ColMajor,
-                        side,
-                    );
-                    #[unroll]
-                    for column in 0..columns {
-                        let sum = self.fragments.index(comptime!(row * columns + column));
-                        cmma::execute(&left, right.index(column), sum, sum);
-                    }
+                    left.load::<N>(inputs, at, narrow, MatrixIdent::A, MatrixLayout::ColMajor, tiling);
                 }
+                self.fragments.add::<E>(&left, &right, 0usize, rows, columns, tiling);
             }
         } else {
             let rows = comptime!(BLOCK / tiling.groups());
@@ -105,13 +95,7 @@ impl<N: Size> Outer<N> {
                 let input = (down * rows + comptime!(n / columns)) * side;
                 let column = (across * columns + comptime!(n % columns)) * side;
                 let at = corner + column / BLOCK * tap_len + input * width + column % BLOCK / vector;
-                let end = kernel.len();
-                cmma::store(
-                    &mut kernel[at..end],
-                    self.fragments.index(n),
-                    comptime!(shape.own.channels as u32),
-                    MatrixLayout::RowMajor,
-                );
+                self.fragments.store::<N>(n, kernel, at, width, tiling);
             }
         } else {
             let rows = comptime!(BLOCK / tiling.groups());

@@ -1,93 +1,32 @@
 //! A tile times chunks of packed weights: a convolution, or its input's gradient.
 
-use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
+use cubecl::cmma::{MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 
-use super::place;
+use super::fragments::{Operands, Sums};
+use super::words::Words;
+use super::{place, ptx};
 use crate::gpu::shape::Shape;
 use crate::gpu::tiling::{BLOCK, Tiling};
 
-/// The weights that a plane keeps in registers for its whole range, a step of the sum at a time. That is all
-/// of its share if it has tensor cores and `chunk` is the layer's only one, and otherwise nothing.
+/// A plane's fragments of chunk `chunk` of `packed`, as `[step of the sum][across]`, if they are `wanted` and
+/// it has tensor cores.
 #[cube]
-pub fn keep<E: Float, N: Size>(
+pub fn weights<E: Float, N: Size>(
     packed: &[Vector<E, N>],
     chunk: usize,
-    #[comptime] is_only: bool,
+    #[comptime] wanted: bool,
     #[comptime] shape: Shape,
     #[comptime] tiling: Tiling,
-) -> Sequence<Sequence<Matrix<E>>> {
-    let mut kept = Sequence::<Sequence<Matrix<E>>>::new();
-    if comptime!(is_only && tiling.tensor_cores.is_some()) {
+) -> Operands<E> {
+    let mut fragments = Operands::<E>::new();
+    if comptime!(wanted && tiling.tensor_cores.is_some()) {
+        let (side, _rows, columns) = comptime!(share(tiling));
+        let (steps, (_down, across)) = (comptime!(shape.depth() / side), place::plane(tiling));
+        let first = (chunk * comptime!(BLOCK / side) + across * columns) * steps;
         #[unroll]
-        for step in 0..comptime!(shape.depth() / tiling.planes()[0]) {
-            kept.push(weights::<E, N>(packed, chunk, step, shape, tiling));
-        }
-    }
-    kept
-}
-
-/// A plane's fragments of a chunk of weights, for one step of the sum.
-#[cube]
-fn weights<E: Float, N: Size>(
-    packed: &[Vector<E, N>],
-    chunk: usize,
-    step: usize,
-    #[comptime] shape: Shape,
-    #[comptime] tiling: Tiling,
-) -> Sequence<Matrix<E>> {
-    let (side, _rows, columns) = comptime!(share(tiling));
-    let (steps, len) = comptime!((shape.depth() / side, side * side / tiling.vector));
-    let (_down, across) = place::plane(tiling);
-    let mut fragments = Sequence::<Matrix<E>>::new();
-    #[unroll]
-    for column in 0..columns {
-        let at = ((chunk * comptime!(BLOCK / side) + across * columns + column) * steps + step) * len;
-        fragments.push(fragment::<E, N>(
-            &packed[at..at + len],
-            side,
-            MatrixIdent::B,
-            MatrixLayout::ColMajor,
-            side,
-        ));
-    }
-    fragments
-}
-
-/// Loads an operand whose rows or columns are `stride` values apart.
-#[cube]
-pub fn fragment<E: Float, N: Size>(
-    values: &[Vector<E, N>],
-    #[comptime] stride: usize,
-    #[comptime] ident: MatrixIdent,
-    #[comptime] layout: MatrixLayout,
-    #[comptime] side: usize,
-) -> Matrix<E> {
-    let mut fragment = Matrix::<E>::from_value(ident, side, side, side, layout, E::new(0.0f32));
-    cmma::load(&mut fragment, values, comptime!(stride as u32));
-    fragment
-}
-
-/// So many accumulators, or none without tensor cores.
-#[cube]
-pub fn accumulators(
-    #[comptime] columns: usize,
-    #[comptime] rows: usize,
-    #[comptime] tiling: Tiling,
-) -> Sequence<Matrix<f32>> {
-    let mut fragments = Sequence::<Matrix<f32>>::new();
-    if comptime!(tiling.tensor_cores.is_some()) {
-        let (side, planes) = comptime!((tiling.planes()[0], tiling.planes()[1] * tiling.planes()[2]));
-        #[unroll]
-        for _ in 0..comptime!(rows * columns / (side * side * planes)) {
-            fragments.push(Matrix::<f32>::from_value(
-                MatrixIdent::Accumulator,
-                side,
-                side,
-                side,
-                MatrixLayout::Undefined,
-                0.0f32,
-            ));
+        for n in 0..comptime!(steps * columns) {
+            fragments.load_weights::<N>(packed, first + comptime!(n % columns * steps + n / columns), tiling);
         }
     }
     fragments
@@ -97,7 +36,7 @@ pub fn accumulators(
 /// `[down][across]`, or else in the run of each unit.
 #[derive(CubeType)]
 pub struct Product<N: Size> {
-    fragments: Sequence<Matrix<f32>>,
+    fragments: Sums,
     run: Array<Vector<f32, N>>,
 }
 
@@ -105,37 +44,55 @@ pub struct Product<N: Size> {
 impl<N: Size> Product<N> {
     pub fn new(#[comptime] tiling: Tiling) -> Product<N> {
         Product::<N> {
-            fragments: accumulators(BLOCK, comptime!(tiling.positions), tiling),
+            fragments: Sums::new(comptime!(BLOCK * tiling.positions), tiling),
             run: place::zeros::<N>(comptime!(tiling.run())),
         }
     }
 
-    /// Adds `tile` times chunk `chunk` of `packed`, or what was `kept` of it.
+    /// Starts the sums from block `block` of `biases`.
+    pub fn biased(biases: &[Vector<f32, N>], block: usize, #[comptime] tiling: Tiling) -> Product<N> {
+        let mut product = Product::<N>::new(tiling);
+        if comptime!(tiling.is_ptx()) {
+            let (side, rows, columns) = comptime!(share(tiling));
+            let (_down, across) = place::plane(tiling);
+            let first = (block * BLOCK + across * comptime!(columns * side)) / 2 + ptx::pair();
+            #[unroll]
+            for n in 0..comptime!(2 * rows * columns) {
+                let pair = biases.with_vector_size::<Const<2>>()[first + comptime!(n % (2 * columns) * 4)];
+                product.fragments.halves[n] = ptx::in_both_rows(pair);
+            }
+        } else {
+            #[unroll]
+            for n in 0..comptime!(tiling.run()) {
+                product.run[n] = biases[place::channel(block, tiling)];
+            }
+        }
+        product
+    }
+
+    /// Adds `tile` times chunk `chunk` of `packed`, of which tensor cores take the `weights`.
     pub fn add<E: Float>(
         &mut self,
         tile: &[Vector<E, N>],
-        kept: &Sequence<Sequence<Matrix<E>>>,
+        weights: &Operands<E>,
         packed: &[Vector<E, N>],
         chunk: usize,
         #[comptime] shape: Shape,
         #[comptime] tiling: Tiling,
     ) {
         let (stride, vector) = comptime!((tiling.stride(shape.kernel[1]), tiling.vector));
-        let steps_kept = kept.len();
-        if comptime!(steps_kept > 0) {
+        if comptime!(tiling.tensor_cores.is_some()) {
+            let (side, rows, columns) = comptime!(share(tiling));
+            let (down, _across) = place::plane(tiling);
             #[unroll]
-            for step in 0..steps_kept {
-                self.step::<E>(tile, kept.index(step), step, stride, tiling);
-            }
-        } else if comptime!(tiling.tensor_cores.is_some()) {
-            for step in 0..place::rolled(comptime!(shape.depth() / tiling.planes()[0])) {
-                self.step::<E>(
-                    tile,
-                    &weights::<E, N>(packed, chunk, step, shape, tiling),
-                    step,
-                    stride,
-                    tiling,
-                );
+            for step in 0..comptime!(shape.depth() / side) {
+                let mut left = Operands::<E>::new();
+                #[unroll]
+                for row in 0..rows {
+                    let at = (down * rows + row) * side * stride + comptime!(step * side / vector);
+                    left.load::<N>(tile, at, stride, MatrixIdent::A, MatrixLayout::RowMajor, tiling);
+                }
+                self.fragments.add::<E>(&left, weights, comptime!(step * columns), rows, columns, tiling);
             }
         } else {
             for step in 0..place::rolled(comptime!(shape.depth() / vector)) {
@@ -153,58 +110,43 @@ impl<N: Size> Product<N> {
         }
     }
 
-    fn step<E: Float>(
-        &self,
-        tile: &[Vector<E, N>],
-        weights: &Sequence<Matrix<E>>,
-        step: usize,
-        #[comptime] stride: usize,
+    /// The unit's own run of the result, which may already be rounded for storing. Every unit of the cube must
+    /// call it, and the tile is free after.
+    pub fn finish<E: Float>(
+        self,
+        scratch: &mut [Vector<f32, N>],
         #[comptime] tiling: Tiling,
-    ) {
-        let (side, rows, columns) = comptime!(share(tiling));
-        let (down, _across) = place::plane(tiling);
-        #[unroll]
-        for row in 0..rows {
-            let at = (down * rows + row) * side * stride + step * comptime!(side / tiling.vector);
-            let left = fragment::<E, N>(
-                &tile[at..tile.len()],
-                comptime!(stride * tiling.vector),
-                MatrixIdent::A,
-                MatrixLayout::RowMajor,
-                side,
-            );
-            #[unroll]
-            for column in 0..columns {
-                let sum = self.fragments.index(comptime!(row * columns + column));
-                cmma::execute(&left, weights.index(column), sum, sum);
-            }
-        }
-    }
-
-    /// The unit's own run of the result. Every unit of the cube must call it, and the tile is free after.
-    pub fn finish(self, scratch: &mut [Vector<f32, N>], #[comptime] tiling: Tiling) -> Array<Vector<f32, N>> {
-        let mut run = self.run;
+    ) -> Array<Vector<f32, N>> {
+        let (mut run, stride) = (self.run, comptime!(tiling.stride(1)));
         if comptime!(tiling.tensor_cores.is_some()) {
-            let (stride, vector) = comptime!((tiling.stride(1), tiling.vector));
             let (side, rows, columns) = comptime!(share(tiling));
             let (down, across) = place::plane(tiling);
             #[unroll]
             for n in 0..comptime!(rows * columns) {
                 let row = (down * rows + comptime!(n / columns)) * side;
-                let at =
-                    row * stride + (across * columns + comptime!(n % columns)) * comptime!(side / vector);
-                let end = scratch.len();
-                cmma::store(
-                    &mut scratch[at..end],
-                    self.fragments.index(n),
-                    comptime!((stride * vector) as u32),
-                    MatrixLayout::RowMajor,
-                );
+                let column = (across * columns + comptime!(n % columns)) * comptime!(side / tiling.vector);
+                if comptime!(tiling.is_ptx()) {
+                    self.fragments.store_rounded::<N>(n, scratch, row * stride + column, stride, tiling);
+                } else {
+                    self.fragments.store::<N>(n, scratch, row * stride + column, stride, tiling);
+                }
             }
             sync_cube();
             #[unroll]
             for n in 0..comptime!(tiling.run()) {
-                run[n] = scratch[(place::offset(tiling) + n) * stride + place::lane(tiling)];
+                let at = (place::offset(tiling) + n) * stride + place::lane(tiling);
+                if comptime!(tiling.is_ptx()) {
+                    let size!(W) = comptime!(tiling.words());
+                    let mut rounded = Words::new(1usize, tiling);
+                    rounded.set::<E, N>(
+                        0usize,
+                        Vector::reinterpret(scratch.with_vector_size::<W>()[at]),
+                        tiling,
+                    );
+                    run[n] = rounded.widen::<E, N>(0usize, tiling);
+                } else {
+                    run[n] += scratch[at];
+                }
             }
         } else {
             sync_cube();

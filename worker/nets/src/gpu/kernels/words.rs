@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::place;
+use super::{place, ptx};
 use crate::gpu::tiling::Tiling;
 
 /// They are kept as the 32-bit words that memory holds. Left to itself, a compiler gives each short float a
@@ -47,7 +47,38 @@ impl Words {
 
     /// A vector's values, in f32.
     pub fn widen<E: Float, N: Size>(&self, slot: usize, #[comptime] tiling: Tiling) -> Vector<f32, N> {
-        Vector::<f32, N>::cast_from(self.get::<E, N>(slot, tiling))
+        if comptime!(tiling.is_ptx()) {
+            let mut values = Vector::<f32, N>::new(0.0f32);
+            #[unroll]
+            for n in 0..comptime!(tiling.vector) {
+                values.insert(
+                    n,
+                    ptx::widen(
+                        self.words[slot * comptime!(tiling.words()) + comptime!(n / 2)],
+                        comptime!(n % 2),
+                    ),
+                );
+            }
+            values
+        } else {
+            Vector::<f32, N>::cast_from(self.get::<E, N>(slot, tiling))
+        }
+    }
+}
+
+/// `value` as it is stored.
+#[cube]
+pub fn narrow<E: Float, N: Size>(value: Vector<f32, N>, #[comptime] tiling: Tiling) -> Vector<E, N> {
+    if comptime!(tiling.is_ptx()) {
+        let mut stored = Words::new(1usize, tiling);
+        #[unroll]
+        for n in 0..comptime!(tiling.words()) {
+            stored.words[n] =
+                ptx::narrow(value.extract(comptime!(2 * n)), value.extract(comptime!(2 * n + 1)), false);
+        }
+        stored.get::<E, N>(0usize, tiling)
+    } else {
+        Vector::<E, N>::cast_from(value)
     }
 }
 
@@ -58,9 +89,9 @@ pub fn round<E: Float, N: Size>(
     #[comptime] tiling: Tiling,
 ) -> (Vector<E, N>, Vector<f32, N>) {
     let mut stored = Words::new(1usize, tiling);
-    stored.set::<E, N>(0usize, Vector::<E, N>::cast_from(value), tiling);
+    stored.set::<E, N>(0usize, narrow::<E, N>(value, tiling), tiling);
     // Some drivers take a conversion there and back for none, and the sums would not be of what is stored.
-    if comptime!(tiling.words() < tiling.vector) {
+    if comptime!(tiling.words() < tiling.vector && !tiling.is_ptx()) {
         #[unroll]
         for n in 0..comptime!(tiling.words()) {
             stored.words[n] *= place::one();

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use cubecl::Compiler;
-use cubecl::ir::{DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties};
+use cubecl::ir::{DeviceIdentity, DeviceProperties, FloatKind, HardwareProperties, MemoryDeviceProperties};
 use cubecl::prelude::*;
 use cubecl::profile::TimingMethod;
 use cubecl_cpp::cuda::arch::CudaArchitecture;
@@ -58,6 +58,9 @@ fn describe((version, multiprocessors, shared, _): Model) -> Arc<DevicePropertie
     cubecl_cpp::register_supported_types(&mut device);
     let architecture = CudaArchitecture { version, tensor_cores: version >= 70 };
     register_wmma_features(CudaCmmaCompiler::Cpp.supported_cmma_combinations(&architecture), &mut device);
+    if version >= 75 {
+        device.features.matmul.ldmatrix.insert(ElemType::Float(FloatKind::BF16));
+    }
     Arc::new(device)
 }
 
@@ -149,15 +152,16 @@ fn every_kernel_compiles_without_spills_and_products_use_tensor_cores() {
         for planner in
             [Precision::Bf16, Precision::F32].into_iter().flat_map(|precision| planners(model, precision))
         {
-            let all = [step(&planner, 150), planner.load(), planner.infer(128)].concat();
+            let all = [step(&planner, 150), planner.load(), planner.infer(256)].concat();
             for launch in all.into_iter().filter(|launch| seen.insert(launch.kernel.id())) {
                 let source =
                     CppCompiler::<Cuda>::default().compile(launch.kernel.define(), &options).unwrap();
                 assert!(source.shared_memory_size <= shared << 10, "{}", launch.name);
                 let file = folder.path().join(format!("{}.cu", kernels.len()));
                 std::fs::write(&file, source.to_string()).unwrap();
-                let is_product =
-                    ["::Forward", "::Backward"].iter().any(|end| launch.kernel.name().ends_with(end));
+                let is_product = ["::Forward", "::Backward", "::Walk"]
+                    .iter()
+                    .any(|end| launch.kernel.name().ends_with(end));
                 kernels.push(serde_json::json!({
                     "name": format!("sm_{version}, {}, {}", planner.tiling, launch.name),
                     "file": file, "capability": version, "cuda": cuda,
