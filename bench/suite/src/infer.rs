@@ -1,4 +1,4 @@
-//! Running one member over all of a problem's sets, and keeping what it says.
+//! Running an ensemble over all of a problem's sets, and keeping what it says.
 
 use std::fs;
 use std::path::Path;
@@ -8,19 +8,17 @@ use tutti_core::Draws;
 use tutti_nets::{Engine, Predictor};
 use tutti_store::Member;
 
-use crate::Result;
 use crate::output::{Heard, Output};
 use crate::problems::{Clip, Problem, Set};
+use crate::{Result, train};
 
-/// Writes the output of the member at `path` beside it, unless that is there.
-pub fn member(engine: &Engine, path: &Path, problem: &Problem, first: bool) -> Result<()> {
-    let out = path.with_extension("json");
-    if out.exists() {
-        return Ok(());
-    }
-    let member: Member = tutti_store::unseal(&fs::read(path)?, &"member".into())?;
+/// Writes the output of the first so many members of `epochs` beside them.
+pub fn ensemble(engine: &Engine, work: &Path, problem: &Problem, epochs: u32, members: u32) -> Result<()> {
+    let paths: Vec<_> = (0..members).map(|index| train::path(work, problem, epochs, index)).collect();
+    let read = |path| Ok(tutti_store::unseal(&fs::read(path)?, &"member".into())?);
+    let members = paths.iter().map(read).collect::<Result<Vec<Member>>>()?;
     let (predictor, spectrogram) =
-        (Predictor::new(engine, &[member], engine.fastest_precision())?, Spectrogram::new());
+        (Predictor::new(engine, &members, engine.fastest_precision())?, Spectrogram::new());
     let hear = |set: &Set, shift: Option<&SyntheticShift>| -> Result<Heard> {
         let mut clips: Vec<&Clip> = set.clips.iter().collect();
         if shift.is_some() {
@@ -38,7 +36,7 @@ pub fn member(engine: &Engine, path: &Path, problem: &Problem, first: bool) -> R
             name: shift.map_or(set.name.clone(), |shift| format!("{}, {}", set.name, shift.name)),
             labels: clips.iter().map(|clip| clip.class as u16).collect(),
             probabilities: predicted.probabilities,
-            embeddings: if first { predicted.embeddings } else { Vec::new() },
+            embeddings: predicted.embeddings,
         })
     };
     let (shifts, targets) = (|| SHIFTS.iter().map(Some), || problem.targets.iter());
@@ -53,5 +51,5 @@ pub fn member(engine: &Engine, path: &Path, problem: &Problem, first: bool) -> R
             .map(|(set, shift)| hear(set, shift))
             .collect::<Result<_>>()?,
     };
-    Ok(fs::write(out, serde_json::to_vec(&output)?)?)
+    Ok(fs::write(paths[0].with_file_name(Output::FILE), serde_json::to_vec(&output)?)?)
 }

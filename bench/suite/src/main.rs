@@ -24,7 +24,7 @@ enum Command {
         data: PathBuf,
         /// Where members and their output are kept.
         work: PathBuf,
-        #[arg(long, default_value_t = 3)]
+        #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u32).range(2..))]
         members: u32,
         #[arg(long, default_value = "auto")]
         device: DeviceChoice,
@@ -32,7 +32,7 @@ enum Command {
         #[arg(long, num_args = 1..)]
         problems: Vec<String>,
     },
-    /// Prints the tables, for the members that WORK holds so far.
+    /// Prints the tables, for the ensembles that WORK holds so far.
     Score {
         work: PathBuf,
         /// Only the first so many of each ensemble.
@@ -56,14 +56,13 @@ async fn main() -> Result<()> {
     }
 }
 
-/// Goes member by member, so that a run cut short has something of every problem.
 fn run(engine: &Engine, problems: &[Problem], work: &Path, members: u32) -> Result<()> {
-    for index in 0..members {
-        for problem in problems {
+    for problem in problems {
+        for index in 0..members {
             train::member(engine, work, problem, index)?;
-            for epochs in problem.epochs {
-                infer::member(engine, &train::path(work, problem, epochs, index), problem, index == 0)?;
-            }
+        }
+        for epochs in problem.epochs {
+            infer::ensemble(engine, work, problem, epochs, members)?;
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! What is kept of each member, and an ensemble's tallies from it.
+//! What is kept of an ensemble, and its tallies from that.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,7 @@ use tutti_methods::{Evidence, Tally};
 
 use crate::Result;
 
-/// What one member, or several together, said of a problem's sets.
+/// What an ensemble's members said of a problem's sets.
 #[derive(Serialize, Deserialize)]
 pub struct Output {
     pub classes: Vec<String>,
@@ -32,16 +32,21 @@ pub struct Heard {
 }
 
 impl Output {
-    /// Joins at `most` so many of the members in `folder`, if that makes two or more.
+    /// Its name in the ensemble's folder.
+    pub const FILE: &str = "output.json";
+
+    /// What at `most` so many of the members in `folder` said, if they have been run.
     pub fn read(folder: &Path, most: usize) -> Result<Option<Self>> {
-        let paths = (0..most).map(|index| folder.join(format!("member-{index}.json")));
-        let read = |path| Ok(serde_json::from_slice::<Self>(&fs::read(path)?)?);
-        let mut members = paths.take_while(|path| path.exists()).map(read).collect::<Result<Vec<_>>>()?;
-        let [first, others @ ..] = &mut members[..] else { return Ok(None) };
-        for other in &mut *others {
-            first.sets().zip(other.sets()).for_each(|(set, other)| set.join(other));
+        let path = folder.join(Self::FILE);
+        if !path.exists() {
+            return Ok(None);
         }
-        Ok((!others.is_empty()).then(|| members.swap_remove(0)))
+        let mut output: Self = serde_json::from_slice(&fs::read(path)?)?;
+        let kept = output.members().min(most) * output.classes.len();
+        for set in output.sets() {
+            set.probabilities = set.clips().flat_map(|clip| &clip[..kept]).copied().collect();
+        }
+        Ok(Some(output))
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut Heard> {
@@ -70,9 +75,5 @@ impl Heard {
     /// Each clip's probabilities.
     pub fn clips(&self) -> impl Iterator<Item = &[f32]> {
         self.probabilities.chunks_exact(self.probabilities.len() / self.labels.len())
-    }
-
-    fn join(&mut self, other: &Self) {
-        self.probabilities = self.clips().zip(other.clips()).flat_map(|(a, b)| [a, b].concat()).collect();
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tutti_audio::Spectrogram;
+use tutti_core::Digest;
 use tutti_nets::Examples;
 use tutti_store::{Dataset, Part, Shard, Store};
 
@@ -51,6 +52,10 @@ impl Examples for Problem {
 
     fn spectrogram(&self, index: usize, out: &mut [f32]) {
         self.spectrogram.compute_pcm(&self.training.clips[index].samples, out);
+    }
+
+    fn digest(&self) -> Option<Digest> {
+        Some(Digest::of(self.name.as_bytes()))
     }
 }
 
