@@ -12,9 +12,13 @@ use crate::output::{Heard, Output};
 use crate::problems::{Clip, Problem, Set};
 use crate::{Result, train};
 
-/// Writes the output of the first so many members of `epochs` beside them.
+/// Writes the output of the first so many members of `epochs` beside them, unless that of as many is there.
 pub fn ensemble(engine: &Engine, work: &Path, problem: &Problem, epochs: u32, members: u32) -> Result<()> {
     let paths: Vec<_> = (0..members).map(|index| train::path(work, problem, epochs, index)).collect();
+    let folder = paths[0].with_file_name("");
+    if Output::read(&folder, paths.len())?.is_some_and(|output| output.members() == paths.len()) {
+        return Ok(());
+    }
     let read = |path| Ok(tutti_store::unseal(&fs::read(path)?, &"member".into())?);
     let members = paths.iter().map(read).collect::<Result<Vec<Member>>>()?;
     let (predictor, spectrogram) =
@@ -51,5 +55,5 @@ pub fn ensemble(engine: &Engine, work: &Path, problem: &Problem, epochs: u32, me
             .map(|(set, shift)| hear(set, shift))
             .collect::<Result<_>>()?,
     };
-    Ok(fs::write(paths[0].with_file_name(Output::FILE), serde_json::to_vec(&output)?)?)
+    Ok(fs::write(folder.join(Output::FILE), serde_json::to_vec(&output)?)?)
 }

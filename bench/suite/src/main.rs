@@ -36,8 +36,8 @@ enum Command {
     Score {
         work: PathBuf,
         /// Only the first so many of each ensemble.
-        #[arg(long)]
-        members: Option<usize>,
+        #[arg(long, value_parser = clap::value_parser!(u32).range(2..))]
+        members: Option<u32>,
     },
 }
 
@@ -52,7 +52,7 @@ async fn main() -> Result<()> {
             problems.retain(|problem| names.is_empty() || names.contains(&problem.name));
             run(&Engine::open(device)?, &problems, &work, members)
         }
-        Command::Score { work, members } => score::print(&work, members.unwrap_or(usize::MAX)),
+        Command::Score { work, members } => score::print(&work, members.unwrap_or(u32::MAX) as usize),
     }
 }
 
