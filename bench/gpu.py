@@ -174,11 +174,10 @@ class Run:
         return self.steps[step].get("result", {})
 
     def report(self) -> None:
-        print(f"\n{'kernel':32}{'µs':>12}{'GB/s':>10}")
+        print(f"\n{'kernel':42}{'µs':>12}{'GB/s':>10}")
         for kernel in self.result("fused").get("kernels", []):
-            print(
-                f"{kernel['name']:32}{kernel['seconds'] * 1e6:12.1f}{kernel['bytes'] / kernel['seconds'] / 1e9:10.1f}"
-            )
+            name, seconds = f"{kernel['pass']}, {kernel['name']}", kernel["seconds"]
+            print(f"{name:42}{seconds * 1e6:12.1f}{kernel['bytes'] / seconds / 1e9:10.1f}")
         rates = {}
         for job in ("training", "inference"):
             row = {path: self.result(path).get(f"{job}_clips_per_second") for path in ("fused", "plain")}

@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Use Burn's own operations in place of the fused kernels
     #[arg(long)]
     plain: bool,
-    /// On a GPU, also time each kernel of a training step
+    /// On a GPU, also time each kernel of a training step, and of inference on as many clips
     #[arg(long, conflicts_with = "plain")]
     kernels: bool,
 }
@@ -66,10 +66,10 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
         inference / f64::from(members.get()),
         count(members.get() as usize, "member"),
     );
-    if !kernels.is_empty() {
-        text += &format!("\n{}", kernel_table(&kernels));
+    for pass in kernels.chunk_by(|a, b| a.pass == b.pass) {
+        text += &format!("\n{}", kernel_table(pass));
     }
-    let kernel = |KernelTime { name, took, bytes }: &KernelTime| json!({ "name": name, "seconds": took.as_secs_f64(), "bytes": bytes });
+    let kernel = |KernelTime { pass, name, took, bytes }: &KernelTime| json!({ "pass": pass, "name": name, "seconds": took.as_secs_f64(), "bytes": bytes });
     let json = json!({
         "device": engine.to_string(), "precision": precision.to_string(), "path": path, "batch": batch, "members": members,
         "training_clips_per_second": training, "inference_clips_per_second": inference,
@@ -81,8 +81,8 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
 fn kernel_table(kernels: &[KernelTime]) -> String {
     let (took, bytes) =
         (kernels.iter().map(|kernel| kernel.took).sum(), kernels.iter().map(|kernel| kernel.bytes).sum());
-    let total = KernelTime { name: format!("all {}", kernels.len()), took, bytes };
-    let row = |KernelTime { name, took, bytes }: &KernelTime| {
+    let total = KernelTime { pass: kernels[0].pass, name: format!("all {}", kernels.len()), took, bytes };
+    let row = |KernelTime { name, took, bytes, .. }: &KernelTime| {
         let (seconds, bytes) = (took.as_secs_f64(), *bytes as f64);
         [
             name.clone(),
@@ -91,5 +91,5 @@ fn kernel_table(kernels: &[KernelTime]) -> String {
             format!("{:.1}", bytes / 1e9 / seconds),
         ]
     };
-    table(["kernel", "µs", "MB", "GB/s"], kernels.iter().chain([&total]).map(row))
+    table([total.pass, "µs", "MB", "GB/s"], kernels.iter().chain([&total]).map(row))
 }

@@ -23,7 +23,9 @@ def translate(source: str) -> str:
 
 if __name__ == "__main__":
     kernel, draft = translate(Path(sys.argv[1]).read_text()), f"{sys.argv[2]}.{os.getpid()}"
-    options = "-std=c++17 -O1 -mfma -fno-strict-aliasing -w -fmax-errors=3 -shared -fPIC -x c++ -".split()
+    options = ["-std=c++17", "-O1", "-mfma", "-fno-strict-aliasing", "-w", "-fmax-errors=3", "-shared", "-fPIC"]
     header = Path(__file__).with_name("kernel.h")
-    subprocess.run(["g++", "-include", header, *options, "-o", draft], input=kernel, text=True, check=True)
+    subprocess.run(
+        ["g++", "-include", header, *options, "-o", draft, "-xc++", "-"], input=kernel, text=True, check=True
+    )
     os.replace(draft, sys.argv[2])

@@ -38,9 +38,11 @@ impl fmt::Display for Check {
     }
 }
 
-/// One launch of a training step on a GPU.
+/// One launch on a GPU.
 #[derive(Clone, Debug)]
 pub struct KernelTime {
+    /// `training` or `inference`.
+    pub pass: &'static str,
     /// What it does.
     pub name: String,
     /// How long it ran.

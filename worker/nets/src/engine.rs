@@ -114,7 +114,7 @@ impl Engine {
         &[]
     }
 
-    /// Times the fused kernels of a training step on so many clips.
+    /// Times the fused kernels of a training step on so many clips, and of one member's inference on as many.
     pub fn time_kernels(&self, precision: Precision, clips: usize) -> Result<Vec<KernelTime>, Error> {
         #[cfg(feature = "gpu")]
         if let Implementation::Gpu(card) = &self.implementation {

@@ -84,6 +84,13 @@ impl Sample {
         Self { spectrograms, trunk, of_features: (0..features).map(|_| draws.between(-1.0, 1.0)).collect() }
     }
 
+    /// Its trunk, with these statistics and no head.
+    #[cfg(feature = "gpu")]
+    pub fn member(&self, statistics: Vec<f32>) -> tutti_store::Member {
+        let weights = tutti_store::Parameters { trunk: self.trunk.clone(), head: Vec::new() };
+        tutti_store::Member { weights, statistics, losses: Vec::new() }
+    }
+
     pub fn clips(&self) -> usize {
         self.spectrograms.len() / SPECTROGRAM_LEN
     }

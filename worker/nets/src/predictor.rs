@@ -67,7 +67,7 @@ impl Predictor {
     ) -> Result<Predicted, Error> {
         let mut predicted = Predicted::default();
         // While a GPU runs one chunk, the host queues the one after and classifies the one before. The reading
-        // has a thread of its own, so that it is queued first and the GPU need not wait for the host.
+        // has a thread of its own, so that it is queued before that next chunk and need not wait for it.
         let (mut running, mut finished) = (None, None);
         for first in (0..clips + 2 * self.clips_at_once).step_by(self.clips_at_once) {
             (running, finished) = std::thread::scope(|scope| {

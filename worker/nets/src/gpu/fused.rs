@@ -104,7 +104,7 @@ impl Training {
 /// Members on a device, with memory for so many clips to pass through one of them.
 pub struct Inference {
     kernels: Arc<Kernels>,
-    members: Vec<Memory>,
+    pub members: Vec<Memory>,
 }
 
 impl Inference {

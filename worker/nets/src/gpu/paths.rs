@@ -8,7 +8,7 @@ use cubecl::prelude::Client;
 use cubecl::server::{Handle, ServerError};
 use tracing::{info, warn};
 use tutti_core::{FRAMES, FREQUENCIES, Precision};
-use tutti_store::{Member, Parameters};
+use tutti_store::Member;
 
 use super::fused::{Inference, Kernels, Training};
 use super::launch::Buffer;
@@ -84,9 +84,7 @@ pub fn check_fused(kernels: &Kernels) -> Result<f64, String> {
         return Err(failed.to_string());
     }
     // Under the batch's own statistics, inference is the forward pass over again.
-    let weights = Parameters { trunk: sample.trunk.clone(), head: Vec::new() };
-    let member = Member { weights, statistics: trace.statistics, losses: Vec::new() };
-    let inferred = infer(&kernels, member, &sample).map_err(first_lines)?;
+    let inferred = infer(&kernels, sample.member(trace.statistics), &sample).map_err(first_lines)?;
     if inferred != trace.features {
         return Err("inference and training give different features".into());
     }

@@ -62,7 +62,10 @@ impl Planner {
         let output =
             if chain.hands_over() { activations(t, last, clips, slot) } else { input_of(next, slot) };
         Launch {
-            name: format!("layers {} to {}: forward", chain.first + 1, chain.end),
+            name: match chain.first + 1 {
+                only if only == chain.end => format!("layer {only}: chain"),
+                first => format!("layers {first} to {}: chain", chain.end),
+            },
             kernel: kernel!(self, CHAIN_UNITS, chain::walk::Walk, B, B, B, B, B, (), (), (), chain),
             cubes: [(strips * segments * PLANE).div_ceil(CHAIN_UNITS), 1],
             accesses: vec![

@@ -150,3 +150,16 @@ fn batch_beyond_the_device_s_memory_names_one_that_fits() {
     );
     assert!(TrainingTrunk::new(&engine, Precision::F32, fits).is_ok());
 }
+
+#[test]
+fn both_passes_are_timed_launch_by_launch() {
+    let Some(engine) = vulkan() else { return };
+    let times = engine.time_kernels(Precision::F32, 1).unwrap();
+    let planner = fastest(&client(&engine), Precision::F32).planner;
+    let launches = [planner.forward(1).len() + planner.backward(1).concat().len(), planner.infer(1).len()];
+    assert_eq!(
+        ["training", "inference"].map(|pass| times.iter().filter(|time| time.pass == pass).count()),
+        launches
+    );
+    assert!(times.iter().all(|time| time.took.as_secs() < 60), "{times:?}");
+}
