@@ -46,6 +46,8 @@ pub struct Ensemble {
     pub training: Training,
     /// The stored members, in order.
     pub members: Vec<Digest>,
+    /// The stored referee, which learnt from what they did.
+    pub referee: Digest,
     /// The validation set, then the labelled sets that were added.
     pub calibration: Vec<Tallied>,
 }

@@ -109,7 +109,7 @@ impl Roots {
 
     fn add_ensemble(&mut self, ensemble: &Ensemble) {
         self.add_training(&ensemble.training);
-        self.leaves.extend(&ensemble.members);
+        self.leaves.extend(ensemble.members.iter().chain([&ensemble.referee]));
         for set in &ensemble.calibration {
             self.datasets.insert(set.dataset.digest);
             self.leaves.extend(set.shifted.iter().map(|&(_, tally)| tally).chain([set.tally]));

@@ -211,16 +211,19 @@ impl From<&Task> for v1::lease::Task {
                 member: member.index,
                 from: from.map(|from| from.to_string()),
             }),
-            Task::Infer { members, part, precision } => Self::Infer(v1::Infer {
+            Task::Referee { training } => Self::Referee(training.to_string()),
+            Task::Infer { members, referee, part, precision } => Self::Infer(v1::Infer {
                 members: texts(members),
+                referee: referee.to_string(),
                 part: part.to_string(),
                 precision: v1::Precision::field(*precision),
             }),
             Task::Tally { training, dataset, predictions } => {
                 Self::Tally(v1::Counting::new(training, dataset, predictions))
             }
-            Task::Shift { members, set, shift, precision } => Self::Shift(v1::Shift {
+            Task::Shift { members, referee, set, shift, precision } => Self::Shift(v1::Shift {
                 members: texts(members),
+                referee: referee.to_string(),
                 set: set.to_string(),
                 shift: shift.clone(),
                 precision: v1::Precision::field(*precision),
@@ -266,8 +269,10 @@ impl TryFrom<v1::lease::Task> for Task {
                 },
                 from: train.from.as_deref().map(parse).transpose()?,
             },
+            v1::lease::Task::Referee(training) => Self::Referee { training: parse(&training)? },
             v1::lease::Task::Infer(infer) => Self::Infer {
                 members: digests(&infer.members)?.into(),
+                referee: parse(&infer.referee)?,
                 part: parse(&infer.part)?,
                 precision: required(infer.precision().fixed(), "precision")?,
             },
@@ -277,6 +282,7 @@ impl TryFrom<v1::lease::Task> for Task {
             }
             v1::lease::Task::Shift(shift) => Self::Shift {
                 members: digests(&shift.members)?.into(),
+                referee: parse(&shift.referee)?,
                 set: parse(&shift.set)?,
                 precision: required(shift.precision().fixed(), "precision")?,
                 shift: shift.shift,

@@ -87,6 +87,13 @@ fn describe(name: Option<&str>, estimates: &Estimates) -> String {
         Vec::from_iter([dataset.name.clone()].into_iter().chain(figures))
     };
     text += &format!("\n{}\n", table(heading, estimates.datasets.iter().map(by_others)));
+    text += &match (estimates.estimator, estimates.calibration.referee_weight) {
+        (Estimator::Blend, Some(weight)) => format!(
+            "the estimate is {:.0}% agreement with the referee (RAQ), and the rest among the members (SAQ)\n",
+            100.0 * weight
+        ),
+        (estimator, _) => format!("the estimate is {estimator}'s\n"),
+    };
     for dataset in &estimates.datasets {
         text.extend(remarks(name, dataset).iter().map(|remark| format!("{}: {remark}\n", dataset.name)));
     }

@@ -38,6 +38,27 @@ fn an_estimate_under_the_threshold_exits_with_3_once_all_is_written() {
 }
 
 #[test]
+fn the_referee_finds_out_members_that_agree_and_are_wrong() {
+    let lab = Lab::new();
+    // Members hear raw magnitudes, so to them these are all silence.
+    for index in 0..40 {
+        let faint = Vec::from_iter(clip("faint", index).iter().map(|sample| sample / 100));
+        lab.write(&format!("faint/{}/{index}.wav", ["sing", "nosing"][index % 2]), wav(&faint));
+    }
+    let train = "train songs --train train --validation held --members 2 --epochs 8 --batch 4";
+    assert_eq!(lab.granted(train, ["fit the referee"]), [1]);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    lab.run("gc");
+    let all = lab.json("estimate songs faint");
+    let (found, weight) = (&all["datasets"][0], number(&all["calibration"]["referee_weight"]));
+    let [raq, saq, blend] = ["raq", "saq", "blend"].map(|key| number(&found["estimates"][key]));
+    assert_eq!((&all["estimator"], number(&found["estimate"])), (&json!("blend"), blend));
+    assert!((blend - weight * raq - (1.0 - weight) * saq).abs() < 1e-12, "{all}");
+    let off = |figure: f64| (figure - number(&found["accuracy"])).abs();
+    assert!(off(blend) < off(saq) / 2.0, "{all}");
+}
+
+#[test]
 fn rtq_is_what_a_network_taught_by_a_member_scores_on_the_training_set() {
     let (lab, recipe) = (Lab::new(), "--validation held --members 1 --epochs 8 --batch 4");
     lab.run(&format!("train songs --train train {recipe}"));

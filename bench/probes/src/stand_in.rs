@@ -41,8 +41,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
             let sum: f32 = row.iter().sum();
             row.iter_mut().for_each(|probability| *probability /= sum);
         }
-        let embeddings = vec![0.0; clips * EMBEDDING_LEN];
-        let stored = store.put(&Predictions { members, classes, probabilities, embeddings }).await?;
+        let (embeddings, calls) = (vec![0.0; clips * EMBEDDING_LEN], vec![0; clips]);
+        let stored = store.put(&Predictions { members, classes, probabilities, embeddings, calls }).await?;
         let kind = Some(Kind::Finished(stored.to_string()));
         leases.report(v1::Outcome { worker: Some(worker.clone()), lease: lease.id, kind }).await?;
     }

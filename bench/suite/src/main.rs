@@ -3,6 +3,7 @@
 mod infer;
 mod output;
 mod problems;
+mod referee;
 mod score;
 mod train;
 
@@ -20,7 +21,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Command {
     /// Trains and runs each problem's members. It goes on from what WORK holds.
     Run {
-        /// The folder that holds vocal/ and multiclass/fsdd.csv.
+        /// The folder that holds vocal/ and multiclass/.
         data: PathBuf,
         /// Where members and their output are kept.
         work: PathBuf,
@@ -61,8 +62,9 @@ fn run(engine: &Engine, problems: &[Problem], work: &Path, members: u32) -> Resu
         for index in 0..members {
             train::member(engine, work, problem, index)?;
         }
+        let calls = referee::calls(problem)?;
         for epochs in problem.epochs {
-            infer::ensemble(engine, work, problem, epochs, members)?;
+            infer::ensemble(engine, work, problem, epochs, members, &calls)?;
         }
     }
     Ok(())

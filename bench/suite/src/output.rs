@@ -29,11 +29,16 @@ pub struct Heard {
     pub probabilities: Vec<f32>,
     /// `[clip][EMBEDDING_LEN]`, from the first member only.
     pub embeddings: Vec<f32>,
+    /// The referee's, by clip. They take seconds and the rest takes hours, so they have a file of their own.
+    #[serde(skip)]
+    pub calls: Vec<u16>,
 }
 
 impl Output {
     /// Its name in the ensemble's folder.
     pub const FILE: &str = "output.json";
+    /// That of the referee's calls.
+    pub const CALLS: &str = "calls.json";
 
     /// What at `most` so many of the members in `folder` said, if they have been run.
     pub fn read(folder: &Path, most: usize) -> Result<Option<Self>> {
@@ -41,9 +46,14 @@ impl Output {
         if !path.exists() {
             return Ok(None);
         }
-        let mut output: Self = serde_json::from_slice(&fs::read(path)?)?;
+        let mut output: Self = serde_json::from_slice(&fs::read(&path)?)?;
         let kept = output.members().min(most) * output.classes.len();
-        for set in output.sets() {
+        let calls: Vec<Vec<u16>> = serde_json::from_slice(&fs::read(folder.join(Self::CALLS))?)?;
+        if !output.sets().map(|set| set.labels.len()).eq(calls.iter().map(Vec::len)) {
+            return Err(format!("{} is of other clips than the referee's calls", path.display()).into());
+        }
+        for (set, calls) in output.sets().zip(calls) {
+            set.calls = calls;
             set.probabilities = set.clips().flat_map(|clip| &clip[..kept]).copied().collect();
         }
         Ok(Some(output))
@@ -59,7 +69,9 @@ impl Output {
 
     pub fn evidence(&self, set: &Heard) -> Evidence {
         let mut tally = Tally::new(self.members(), self.classes.len());
-        set.clips().zip(&set.labels).for_each(|(clip, &label)| tally.add(clip, Some(label)));
+        for ((clip, &call), &label) in set.clips().zip(&set.calls).zip(&set.labels) {
+            tally.add_called(clip, Some(call), Some(label));
+        }
         set.embeddings.chunks_exact(EMBEDDING_LEN).for_each(|embedding| tally.hear(embedding, true));
         Evidence::new(&set.name, tally)
     }
@@ -76,4 +88,11 @@ impl Heard {
     pub fn clips(&self) -> impl Iterator<Item = &[f32]> {
         self.probabilities.chunks_exact(self.probabilities.len() / self.labels.len())
     }
+}
+
+/// Writes a whole file or none, so that a run may be cut off at any moment.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = path.with_extension("draft");
+    fs::write(&draft, bytes)?;
+    Ok(fs::rename(draft, path)?)
 }

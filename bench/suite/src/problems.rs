@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tutti_audio::Spectrogram;
-use tutti_core::Digest;
+use tutti_audio::{SHIFTED_CLIPS, SHIFTS, Spectrogram, SyntheticShift};
+use tutti_core::{Digest, Draws};
 use tutti_nets::Examples;
 use tutti_store::{Dataset, Part, Shard, Store};
 
@@ -14,6 +14,8 @@ use crate::Result;
 #[derive(Clone)]
 pub struct Clip {
     pub path: String,
+    /// Its file's `group`.
+    pub group: Option<String>,
     pub class: usize,
     pub samples: Arc<[i16]>,
 }
@@ -35,6 +37,46 @@ pub struct Problem {
     pub validation: Set,
     pub targets: Vec<Set>,
     spectrogram: Spectrogram,
+}
+
+/// A set as an ensemble hears it: whole, or some of it through a synthetic shift.
+pub struct Hearing<'a> {
+    pub name: String,
+    pub clips: Vec<&'a Clip>,
+    shift: Option<&'static SyntheticShift>,
+    spectrogram: &'a Spectrogram,
+}
+
+impl Hearing<'_> {
+    pub fn spectrogram(&self, index: usize, out: &mut [f32]) {
+        let (samples, draws) = (&self.clips[index].samples, Draws::new(0).at(index as u64));
+        match self.shift {
+            Some(shift) => self.spectrogram.compute_pcm(&shift.apply(&draws, samples), out),
+            None => self.spectrogram.compute_pcm(samples, out),
+        }
+    }
+}
+
+impl Problem {
+    pub fn hearing<'a>(&'a self, set: &'a Set, shift: Option<&'static SyntheticShift>) -> Hearing<'a> {
+        let mut clips: Vec<&Clip> = set.clips.iter().collect();
+        if shift.is_some() {
+            Draws::new(0).shuffle(&mut clips);
+            clips.truncate(SHIFTED_CLIPS);
+        }
+        let name = shift.map_or(set.name.clone(), |shift| format!("{}, {}", set.name, shift.name));
+        Hearing { name, clips, shift, spectrogram: &self.spectrogram }
+    }
+
+    /// The validation set and its shifted copies; the targets; and each shift on one of those.
+    pub fn hearings(&self) -> [Vec<Hearing<'_>>; 3] {
+        let (shifts, targets) = (|| SHIFTS.iter().map(Some), || self.targets.iter());
+        [
+            [None].into_iter().chain(shifts()).map(|shift| self.hearing(&self.validation, shift)).collect(),
+            targets().map(|set| self.hearing(set, None)).collect(),
+            targets().cycle().zip(shifts()).map(|(set, shift)| self.hearing(set, shift)).collect(),
+        ]
+    }
 }
 
 impl Examples for Problem {
@@ -64,6 +106,7 @@ pub async fn read(data: &Path) -> Result<Vec<Problem>> {
     let store = Store::in_memory();
     let mut problems = vocal(&store, &data.join("vocal")).await?;
     problems.extend(digits(&store, &data.join("multiclass/fsdd.csv")).await?);
+    problems.push(sounds(&store, &data.join("multiclass/esc10.csv")).await?);
     Ok(problems)
 }
 
@@ -118,6 +161,25 @@ async fn digits(store: &Store, table: &Path) -> Result<Vec<Problem>> {
     Ok([("digits-a", a, b), ("digits-b", b, a)].map(problem).into())
 }
 
+/// Of ESC-10's five folds, two are trained on, one validates, and two are estimated. No recording is in two folds.
+async fn sounds(store: &Store, table: &Path) -> Result<Problem> {
+    let dataset = prepare(store, table).await?;
+    let all = set(store, "sounds", &dataset, &dataset.classes).await?;
+    let pick = |folds: &[&str]| {
+        let wanted = |clip: &&Clip| clip.group.as_deref().is_some_and(|group| folds.contains(&group));
+        Set { name: folds.join(" and "), clips: all.clips.iter().filter(wanted).cloned().collect() }
+    };
+    Ok(Problem {
+        name: all.name.clone(),
+        classes: dataset.classes.clone(),
+        epochs: [12, 36],
+        training: pick(&["fold1", "fold2"]),
+        validation: pick(&["fold3"]),
+        targets: vec![pick(&["fold4"]), pick(&["fold5"])],
+        spectrogram: Spectrogram::new(),
+    })
+}
+
 async fn prepare(store: &Store, source: &Path) -> Result<Dataset> {
     Ok(tutti_dataset::prepare(store, &tutti_dataset::Source::new(source), None).await?)
 }
@@ -131,6 +193,7 @@ async fn set(store: &Store, name: &str, dataset: &Dataset, classes: &[String]) -
             let label = &dataset.classes[usize::from(row.label.ok_or("a clip has no label")?.class)];
             clips.push(Clip {
                 path: dataset.file(row).path.clone(),
+                group: dataset.file(row).group.clone(),
                 class: classes.iter().position(|class| class == label).ok_or("a class is unknown")?,
                 samples: shard.slice(span).ok_or("a clip lies outside its shard")?.into(),
             });

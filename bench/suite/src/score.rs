@@ -8,8 +8,8 @@ use tutti_methods::{AuditDesign, DatasetEstimate, Estimator, Vote, estimate};
 use crate::Result;
 use crate::output::{Heard, Output};
 
-/// The problems that the default estimator, its range and its flag were chosen on.
-const CHOSEN_ON: [&str; 3] = ["validation", "indie", "digits-b"];
+/// The problems that the referee, the blend and their range were chosen on.
+const CHOSEN_ON: [&str; 3] = ["train", "jamendo", "digits-a"];
 const AUDITS: u64 = 400;
 
 /// One ensemble on one set.
@@ -101,6 +101,7 @@ fn errors(cases: &[Case]) {
         column("... but `instrumental`", |case| {
             !case.chosen_on && case.natural && case.dataset.name != "instrumental"
         }),
+        column("... `sounds` alone", |case| case.ensemble.starts_with("`sounds`") && case.natural),
         column("Held out: synthetic", |case| !case.chosen_on && !case.natural),
         column("Chosen on: natural", |case| case.chosen_on && case.natural),
         column("Chosen on: synthetic", |case| case.chosen_on && !case.natural),

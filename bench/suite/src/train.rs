@@ -39,7 +39,7 @@ pub fn member(engine: &Engine, work: &Path, problem: &Problem, index: u32) -> Re
         let (member, path) = (finishing.finish()?, path(work, problem, epochs, index));
         eprintln!("{}: loss {:.3}", path.display(), member.losses.last().unwrap_or(&f32::NAN));
         fs::create_dir_all(path.with_file_name(""))?;
-        fs::write(path, tutti_store::seal(&member))?;
+        crate::output::write(&path, &tutti_store::seal(&member))?;
     }
     Ok(())
 }

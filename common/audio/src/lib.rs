@@ -1,4 +1,4 @@
-//! Decoding, resampling, spectrograms, synthetic shifts and synthesis.
+//! Decoding, resampling, spectrograms, textures, synthetic shifts and synthesis.
 
 mod decode;
 mod mel;
@@ -6,6 +6,7 @@ mod resample;
 mod shift;
 mod spectrogram;
 mod synth;
+mod texture;
 mod wav;
 
 pub use decode::{DecodeError, Decoder, Flaw, hdf5_labels, stated_seconds};
@@ -14,6 +15,7 @@ pub use resample::FLAT;
 pub use shift::{SHIFTED_CLIPS, SHIFTS, SyntheticShift};
 pub use spectrogram::Spectrogram;
 pub use synth::{Shift, synthesise};
+pub use texture::Texture;
 pub use wav::{wav, wav_at};
 
 /// The 16-bit sample that stands for 1.0.

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use realfft::{RealFftPlanner, RealToComplex};
-use tutti_core::SAMPLE_RATE;
+use tutti_core::{SAMPLE_RATE, summarise};
 
 use crate::FULL_SCALE;
 
@@ -23,26 +23,42 @@ pub struct LogMel {
     fft: Arc<dyn RealToComplex<f32>>,
     /// A periodic Hann window, which also brings 16-bit samples into [-1, 1].
     window: Vec<f32>,
-    /// Each band's first bin, and its weights from there on.
-    bands: Vec<(usize, Vec<f32>)>,
+    bands: Bands,
+}
+
+/// Each mel band's first bin, and its weights from there on.
+pub(crate) struct Bands(Vec<(usize, Vec<f32>)>);
+
+impl Bands {
+    /// For a transform of so many samples.
+    pub fn new(transform: usize) -> Self {
+        let mel = |hertz: f64| 1127.0 * (hertz / 700.0).ln_1p();
+        let ([low, high], bin_hertz) = (HERTZ.map(mel), f64::from(SAMPLE_RATE) / transform as f64);
+        let spacing = (high - low) / (LogMel::BANDS + 1) as f64;
+        let band = |band: usize| {
+            let centre = low + spacing * (band + 1) as f64;
+            let weight = |bin: usize| 1.0 - (mel(bin as f64 * bin_hertz) - centre).abs() / spacing;
+            let bins = (0..=transform / 2).filter(|&bin| weight(bin) > 0.0);
+            (bins.clone().next().unwrap_or(0), bins.map(|bin| weight(bin) as f32).collect())
+        };
+        Self((0..LogMel::BANDS).map(band).collect())
+    }
+
+    /// Each band's sum of one frame's magnitudes.
+    pub fn of(&self, frame: &[f32]) -> impl Iterator<Item = f32> {
+        self.0
+            .iter()
+            .map(|(first, weights)| weights.iter().zip(&frame[*first..]).map(|(w, bin)| w * bin).sum())
+    }
 }
 
 impl Default for LogMel {
     fn default() -> Self {
-        let mel = |hertz: f64| 1127.0 * (hertz / 700.0).ln_1p();
-        let ([low, high], bin_hertz) = (HERTZ.map(mel), f64::from(SAMPLE_RATE) / TRANSFORM as f64);
-        let spacing = (high - low) / (Self::BANDS + 1) as f64;
-        let band = |band: usize| {
-            let centre = low + spacing * (band + 1) as f64;
-            let weight = |bin: usize| 1.0 - (mel(bin as f64 * bin_hertz) - centre).abs() / spacing;
-            let bins = (0..=TRANSFORM / 2).filter(|&bin| weight(bin) > 0.0);
-            (bins.clone().next().unwrap_or(0), bins.map(|bin| weight(bin) as f32).collect())
-        };
         let hann = |n| (0.5 - 0.5 * (TAU * n as f64 / WINDOW as f64).cos()) as f32 / FULL_SCALE;
         Self {
             fft: RealFftPlanner::new().plan_fft_forward(TRANSFORM),
             window: (0..WINDOW).map(hann).collect(),
-            bands: (0..Self::BANDS).map(band).collect(),
+            bands: Bands::new(TRANSFORM),
         }
     }
 }
@@ -65,11 +81,27 @@ impl LogMel {
                 .process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
                 .expect("the plan sized the buffers");
             frame.iter_mut().zip(&spectrum).for_each(|(magnitude, bin)| *magnitude = bin.norm_sqr().sqrt());
-            out.extend(self.bands.iter().map(|(first, weights)| {
-                (weights.iter().zip(&frame[*first..]).map(|(weight, bin)| weight * bin).sum::<f32>() + OFFSET)
-                    .ln()
-            }));
+            out.extend(self.bands.of(&frame).map(|band| (band + OFFSET).ln()));
         }
         out
+    }
+
+    /// Each band's mean and deviation over some frames, then the same of how far it moves from one to the next.
+    pub fn statistics(frames: &[f32]) -> Vec<f32> {
+        let moves: Vec<_> =
+            frames.iter().zip(&frames[Self::BANDS..]).map(|(was, is)| (is - was).abs()).collect();
+        [frames, &moves].map(|frames| summarise(frames, Self::BANDS)).concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn statistics_are_of_the_bands_and_of_their_moves() {
+        let frames = [[1.0; LogMel::BANDS], [5.0; LogMel::BANDS]].concat();
+        let expected = [3.0, 2.0, 4.0, 0.0].map(|value| [value; LogMel::BANDS]);
+        assert_eq!(LogMel::statistics(&frames), expected.concat());
     }
 }

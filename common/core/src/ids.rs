@@ -64,7 +64,7 @@ impl FromStr for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() { to.collect_str(self) } else { self.0.serialize(to) }
+        if to.is_human_readable() { to.collect_str(self) } else { to.serialize_bytes(&self.0) }
     }
 }
 
@@ -73,7 +73,8 @@ impl<'de> Deserialize<'de> for Digest {
         if from.is_human_readable() {
             String::deserialize(from)?.parse().map_err(de::Error::custom)
         } else {
-            Deserialize::deserialize(from).map(Self)
+            // As a byte string it is copied whole. An array would be read byte by byte.
+            <&[u8]>::deserialize(from)?.try_into().map(Self).map_err(de::Error::custom)
         }
     }
 }

@@ -8,6 +8,7 @@ mod rate;
 mod recipe;
 #[cfg(feature = "process")]
 pub mod settings;
+mod summary;
 mod task;
 #[cfg(feature = "process")]
 pub mod telemetry;
@@ -20,6 +21,7 @@ pub use ids::{ClipId, Digest, Name, ParseError};
 pub use queue::{Queue, Strategy};
 pub use rate::{NotRate, Rate};
 pub use recipe::{DeviceChoice, MemberSpec, Precision, Recipe};
+pub use summary::summarise;
 pub use task::{Labels, LeaseId, Task, TaskKey};
 
 /// Samples a second of the audio that the model hears, unless a dataset has another [`Rate`].

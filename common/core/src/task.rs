@@ -19,11 +19,18 @@ pub enum Task {
         /// The member whose weights it starts from, unless it starts from scratch.
         from: Option<Digest>,
     },
+    /// Fits an ensemble's referee.
+    Referee {
+        /// The training set.
+        training: Digest,
+    },
     /// Runs all the members over the clips of one shard, giving their predictions.
     Infer {
         /// The members, in order.
         #[serde(serialize_with = "<[Digest]>::serialize")]
         members: Arc<[Digest]>,
+        /// Their referee.
+        referee: Digest,
         /// The clips.
         part: Digest,
         /// What to compute in.
@@ -34,6 +41,8 @@ pub enum Task {
         /// The members, in order.
         #[serde(serialize_with = "<[Digest]>::serialize")]
         members: Arc<[Digest]>,
+        /// Their referee.
+        referee: Digest,
         /// The clips, in the form of a training set.
         set: Digest,
         /// The shift's name.
@@ -147,6 +156,7 @@ impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Train { member, .. } => write!(f, "train member {}", member.index),
+            Self::Referee { .. } => write!(f, "fit the referee"),
             Self::Infer { part, .. } => write!(f, "infer part {}", part.short()),
             Self::Tally { dataset, .. } => write!(f, "tally dataset {}", dataset.short()),
             Self::Shift { shift, .. } => write!(f, "run the shift {shift}"),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::blend::{Blend, raq_line, weight};
 use crate::confidences::{Confidences, Threshold};
 use crate::confusion::Confusion;
 use crate::estimator::{per_pair, qualities};
@@ -15,6 +16,8 @@ pub struct Calibration {
     /// For each estimator that is a line and has what it needs. `None` where the points allow no line, as when a
     /// quality is 0 on all of them.
     pub lines: BTreeMap<Estimator, Option<Line>>,
+    /// RAQ's share of the blend, if the ensemble has a referee. The rest is SAQ's.
+    pub referee_weight: Option<f64>,
     /// One for each labelled dataset, in the order given.
     pub points: Vec<CalibrationPoint>,
     /// One for each synthetic shift of each of those.
@@ -36,6 +39,8 @@ pub struct CalibrationPoint {
     pub vote_accuracy: f64,
     /// The accuracy of always answering with the commonest label.
     pub baseline: f64,
+    /// The accuracy of the ensemble's referee, if it has one.
+    pub referee_accuracy: Option<f64>,
 }
 
 impl CalibrationPoint {
@@ -46,6 +51,7 @@ impl CalibrationPoint {
             accuracy: tally.accuracy()?,
             vote_accuracy: tally.vote_accuracy()?,
             baseline: tally.baseline()?,
+            referee_accuracy: tally.referee_accuracy(),
             qualities: qualities(&tally.labelled, tally.members, rtq),
         })
     }
@@ -71,6 +77,7 @@ impl Calibration {
         if rtq {
             lines.insert(Estimator::Rtq, Some(Line::fit_rtq(&plane(&points, Estimator::Rtq))));
         }
+        lines.extend(raq_line(&points).map(|line| (Estimator::Raq, Some(line))));
         if !gde.is_empty() {
             lines.insert(Estimator::Saq, Some(saq::line(&points, &shifted)));
             lines.insert(Estimator::Gde, Some(Line::IDENTITY));
@@ -80,7 +87,14 @@ impl Calibration {
             let all: Vec<_> = gde.into_iter().chain(plane(&shifted, Estimator::Gde)).chain(remixed).collect();
             lines.insert(Estimator::Shifts, Line::least_squares(&all).filter(|line| line.slope > 0.0));
         }
-        Ok(Self { lines, points, shifted })
+        Ok(Self { lines, referee_weight: weight(&points, &shifted), points, shifted })
+    }
+
+    /// What the default estimate is made with. A lone member has none.
+    pub(crate) fn blend(&self) -> Option<Blend> {
+        let line = |estimator| *self.lines.get(&estimator)?;
+        let weight = self.referee_weight.unwrap_or(0.0);
+        Some(Blend { saq: line(Estimator::Saq)?, raq: line(Estimator::Raq), weight })
     }
 }
 
@@ -113,16 +127,24 @@ fn remixed(tally: &Tally) -> Vec<[f64; 2]> {
 pub(crate) struct Pooled {
     pub threshold: Threshold,
     pub confusion: Confusion,
+    /// The referee's.
+    pub called: Confusion,
 }
 
 impl Pooled {
     pub fn of(sets: &[Evidence]) -> Self {
         let (mut confidences, mut confusion, mut choices) = (Confidences::default(), Confusion::default(), 0);
+        let mut called = Confusion::default();
         for Evidence { tally, .. } in sets {
+            called.merge(&tally.called);
             confidences.merge(&tally.labelled.confidences);
             confusion.merge(&tally.confusion);
             choices += tally.labelled.clips() * tally.members as u64;
         }
-        Self { threshold: confidences.threshold(confusion.right() as f64 / choices as f64), confusion }
+        Self {
+            threshold: confidences.threshold(confusion.right() as f64 / choices as f64),
+            confusion,
+            called,
+        }
     }
 }

@@ -20,6 +20,11 @@ impl Confusion {
         }
     }
 
+    /// Adds a clip, from one choice.
+    pub fn add_one(&mut self, label: u16, choice: u16) {
+        *self.0.entry((label, choice)).or_default() += 1;
+    }
+
     pub fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|(&cell, &votes)| *self.0.entry(cell).or_default() += votes);
     }

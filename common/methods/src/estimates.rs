@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::blend::Blend;
 use crate::calibration::Pooled;
 use crate::estimator::{default_k, qualities};
 use crate::range::range;
+use crate::tally::Calls;
 use crate::unlike::Likeness;
 use crate::{Audit, Calibration, Error, Estimator, Line, Tally, Unlike, saq};
 
@@ -19,7 +21,8 @@ pub struct Estimates {
     pub k: usize,
     /// The classes' names, in the order of every count by class.
     pub classes: Vec<String>,
-    /// The estimator behind each dataset's `estimate`: the default, or ATC for a lone member.
+    /// The estimator behind each dataset's `estimate`: the blend, or SAQ if there is no referee. For a lone member it is
+    /// RAQ if that would have most of the say, and else ATC.
     pub estimator: Estimator,
     /// One for each dataset, in the order given.
     pub datasets: Vec<DatasetEstimate>,
@@ -108,7 +111,13 @@ pub fn estimate(
     let sets = calibration;
     let calibration = Calibration::fit(sets, datasets.iter().any(|dataset| dataset.rtq.is_some()))?;
     let pooled = Pooled::of(sets);
-    let estimator = if members > 1 { Estimator::Saq } else { Estimator::Atc };
+    let blend = calibration.blend();
+    let estimator = match blend {
+        Some(Blend { raq: Some(_), .. }) => Estimator::Blend,
+        Some(_) => Estimator::Saq,
+        None if calibration.referee_weight.is_some_and(|weight| weight > 0.5) => Estimator::Raq,
+        None => Estimator::Atc,
+    };
 
     let dataset = |evidence: &Evidence| {
         let Evidence { name, tally, rtq, audit, .. } = evidence;
@@ -122,15 +131,22 @@ pub fn estimate(
         let chosen = tally.all.shares();
         let (mix, by_mix) = pooled.confusion.explain(&chosen);
         estimates.extend([(Estimator::Atc, Some(atc)), (Estimator::Mix, Some(by_mix))]);
-        let quality = qualities.get(&Estimator::Saq).copied();
-        let Likeness { unlike, near } = Likeness::of(tally, quality, sets, &calibration);
-        let (estimate, range) = match (calibration.lines.get(&Estimator::Saq), quality) {
-            (Some(Some(line)), Some(quality)) => {
-                (line.at(quality), range(&calibration, line, quality, clips, near))
-            }
-            // A lone member can be sure and wrong on any share of the clips, with no other to show it.
-            _ => (atc, [0.0, 1.0]),
+        let Likeness { unlike, near } = Likeness::of(tally, &qualities, sets, &calibration);
+        let (estimate, range) = match &blend {
+            Some(blend) => (blend.at(&qualities), range(&calibration, blend, &qualities, clips, near)),
+            // Nothing is known of how far off one member's figure may be.
+            None => (estimates.get(&estimator).copied().flatten().unwrap_or(atc), [0.0, 1.0]),
         };
+        estimates.insert(estimator, Some(estimate));
+        let calls = tally.all.calls().filter(|_| calibration.referee_weight.is_some());
+        let between = |own, called| blend.map_or(own, |blend| blend.between(own, called));
+        let called_gain = calls.map(|calls| calls.upheld(members)).map(|[member, vote]| vote - member);
+        let gain = between(saq::gain(&tally.all, members), called_gain);
+        let called = calls
+            .map(Calls::shares)
+            .map(|shares| pooled.called.temper(&pooled.called.explain(&shares).0, &shares));
+        let class_mix = pooled.confusion.temper(&mix, &chosen).into_iter().enumerate();
+        let class_mix = class_mix.map(|(class, share)| between(share, called.as_ref().map(|mix| mix[class])));
         let (precision, recall) = tally.precision_and_recall();
         DatasetEstimate {
             name: name.clone(),
@@ -140,7 +156,7 @@ pub fn estimate(
             estimates,
             estimate,
             range,
-            vote_estimate: saq::vote(estimate, &tally.all, members),
+            vote_estimate: (estimate + gain).clamp(0.0, 1.0),
             accuracy: tally.accuracy(),
             vote_accuracy: tally.vote_accuracy(),
             baseline: tally.baseline(),
@@ -148,7 +164,7 @@ pub fn estimate(
             trained_on: tally.trained_on,
             calibrated_on: sets.iter().any(|set| set.tally.has_the_labelled_clips_of(tally)),
             predicted: tally.all.predicted.clone(),
-            class_mix: pooled.confusion.temper(&mix, &chosen),
+            class_mix: class_mix.collect(),
             precision,
             recall,
             unlike,

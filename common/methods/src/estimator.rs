@@ -8,11 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::tally::Agreement;
 
 /// A way to estimate accuracy. Most are a line on a quality in [0, 1] that needs no labels. A quality is named
-/// after the estimator that brought it in: SAQ, MCQ, EAQ, RTQ or GDE.
+/// after the estimator that brought it in: RAQ, SAQ, MCQ, EAQ, RTQ or GDE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
-    /// The default. Soft agreement: the mean probability that a member gives to another member's choice.
+    /// The default: between SAQ's figure and RAQ's, by how well the referee does beside the members.
+    Blend,
+    /// Referee agreement: the share of the members' choices that are the referee's.
+    Raq,
+    /// Soft agreement: the mean probability that a member gives to another member's choice.
     Saq,
     /// The share of clips on which fewer than `k` members dissent: R(k) in the paper.
     Mcq,
@@ -36,10 +40,10 @@ impl Estimator {
     /// The quality that it is a line on, if it is one.
     pub fn quality(self) -> Option<Self> {
         match self {
-            Self::Saq | Self::Mcq | Self::Rtq => Some(self),
+            Self::Raq | Self::Saq | Self::Mcq | Self::Rtq => Some(self),
             Self::Eaq | Self::Doc => Some(Self::Eaq),
             Self::Gde | Self::Shifts => Some(Self::Gde),
-            Self::Atc | Self::Mix => None,
+            Self::Blend | Self::Atc | Self::Mix => None,
         }
     }
 }
@@ -47,6 +51,8 @@ impl Estimator {
 impl fmt::Display for Estimator {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
+            Self::Blend => "Blend",
+            Self::Raq => "RAQ",
             Self::Saq => "SAQ",
             Self::Mcq => "MCQ",
             Self::Eaq => "EAQ",
@@ -64,6 +70,7 @@ impl fmt::Display for Estimator {
 pub(crate) fn qualities(agreement: &Agreement, members: usize, rtq: Option<f64>) -> BTreeMap<Estimator, f64> {
     let clips = agreement.clips();
     let known = [
+        (Estimator::Raq, agreement.calls().map(|calls| calls.upheld(members)[0])),
         (Estimator::Saq, per_pair(agreement.support, clips, members)),
         (
             Estimator::Mcq,

@@ -5,6 +5,7 @@
 //! that of the majority is always called *vote accuracy*.
 
 mod audit;
+mod blend;
 mod calibration;
 mod confidences;
 mod confusion;
@@ -18,6 +19,7 @@ pub mod learning;
 mod line;
 mod queue;
 mod range;
+mod referee;
 mod saq;
 pub mod study;
 mod tally;
@@ -30,6 +32,7 @@ pub use estimates::{DatasetEstimate, Estimates, Evidence, estimate};
 pub use estimator::Estimator;
 pub use line::{Line, SETS_FOR_FREE_LINE};
 pub use queue::Votes;
+pub use referee::{Moments, Referee};
 pub use tally::Tally;
 pub use unlike::Unlike;
 pub use vote::{Ballots, Vote};

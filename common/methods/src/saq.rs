@@ -1,4 +1,4 @@
-//! The default estimator: a line on SAQ, the probability that a member gives to another member's choice.
+//! The line on SAQ, the probability that a member gives to another member's choice.
 //!
 //! If members' probabilities were honest, SAQ would be the accuracy. They seldom are, and one small labelled set
 //! says little of how far off they are elsewhere. So the line is a weighted least-squares fit that starts from
@@ -9,7 +9,7 @@ use crate::tally::Agreement;
 use crate::{CalibrationPoint, Estimator, Line};
 
 /// The prior weighs as much as this many labelled clips.
-const PRIOR_CLIPS: f64 = 200.0;
+pub(crate) const PRIOR_CLIPS: f64 = 200.0;
 /// Accuracy falls a little faster than agreement, as members come to share their mistakes.
 const PRIOR_SLOPE: f64 = 1.1;
 /// The prior's clips count as lying this far to either side, in quality.
@@ -17,14 +17,31 @@ const PRIOR_SPREAD: f64 = 0.1;
 /// Past this many clips, sets differ by more than their sampling error, and a larger one is no better witness.
 const MOST_CLIPS: u64 = 1000;
 
+/// Each labelled set and each synthetic shift, with the number of clips that it counts as.
+pub(crate) fn weighed<'a>(
+    points: &'a [CalibrationPoint],
+    shifted: &'a [CalibrationPoint],
+) -> Vec<(&'a CalibrationPoint, f64)> {
+    // The shifts repeat the same clips, so together they weigh as one set.
+    let each_shift = labelled(points) / (points.len() * shifted.len()) as f64;
+    let weighed = points.iter().map(|point| (point, labelled(std::slice::from_ref(point))));
+    weighed.chain(shifted.iter().map(|point| (point, each_shift))).collect()
+}
+
+/// The number of clips that these sets count as.
+pub(crate) fn labelled(points: &[CalibrationPoint]) -> f64 {
+    points.iter().map(|point| point.clips.min(MOST_CLIPS) as f64).sum()
+}
+
+/// Members that share a mistake are far from a prior, so it may not hold a `level` that the labels rule out.
+pub(crate) fn allowed(level: f64, accuracy: f64, points: &[CalibrationPoint]) -> f64 {
+    let [least, most] = wilson(accuracy, labelled(points), Z_99);
+    level.clamp(least, most)
+}
+
 /// The line for one or more labelled sets and their synthetic shifts, of two or more members.
 pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) -> Line {
-    let weight = |point: &CalibrationPoint| point.clips.min(MOST_CLIPS) as f64;
-    // The shifts repeat the same clips, so together they weigh as one set.
-    let labelled: f64 = points.iter().map(weight).sum();
-    let each_shift = labelled / (points.len() * shifted.len()) as f64;
-    let weighed = points.iter().map(|point| (point, weight(point)));
-    let weighed: Vec<_> = weighed.chain(shifted.iter().map(|point| (point, each_shift))).collect();
+    let weighed = weighed(points, shifted);
     let sum =
         |of: &dyn Fn(&CalibrationPoint) -> f64| weighed.iter().map(|(p, weight)| weight * of(p)).sum::<f64>();
 
@@ -33,9 +50,8 @@ pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) ->
     let accuracy = sum(&|point| point.accuracy) / clips;
     // Timid probabilities lower SAQ and not GDE, so any accuracy between the two is as expected.
     let expected = accuracy.clamp(saq.min(gde), saq.max(gde));
-    // Members that share a mistake are far from the prior, so it may not hold a level that the labels rule out.
-    let [least, most] = wilson(accuracy, labelled, Z_99);
-    let level = ((clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS)).clamp(least, most);
+    let level =
+        allowed((clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS), accuracy, points);
 
     let (offset, prior) = (
         |point: &CalibrationPoint| point.qualities[&Estimator::Saq] - saq,
@@ -46,13 +62,13 @@ pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) ->
     Line { slope, intercept: level - slope * saq }
 }
 
-/// The vote's accuracy, from a member's: it gains what it would if each class were as likely as its share of the votes.
-pub(crate) fn vote(accuracy: f64, agreement: &Agreement, members: usize) -> f64 {
+/// What the vote would gain on a member if each class were as likely as its share of the votes.
+pub(crate) fn gain(agreement: &Agreement, members: usize) -> f64 {
     let (clips, members) = (agreement.clips() as f64, members as f64);
     let dissent = agreement.bins.iter().zip(0_u64..).map(|(clips, dissent)| clips * dissent).sum::<u64>();
     let of_vote = 1.0 - dissent as f64 / clips / members;
     let of_member = (agreement.pairs as f64 / clips + members) / (members * members);
-    (accuracy + (of_vote - of_member)).clamp(0.0, 1.0)
+    of_vote - of_member
 }
 
 #[cfg(test)]
@@ -69,6 +85,7 @@ pub(crate) mod tests {
             accuracy,
             vote_accuracy: 0.0,
             baseline: 0.0,
+            referee_accuracy: None,
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Tally {
     pub(crate) labelled: Agreement,
     pub(crate) by_label: Vec<OfClass>,
     pub(crate) confusion: Confusion,
+    /// The same of the referee's calls.
+    pub(crate) called: Confusion,
     pub(crate) trained_on: u64,
     not_probabilities: u64,
 }
@@ -37,6 +39,34 @@ pub(crate) struct Agreement {
     pub confidence: f64,
     pub confidences: Confidences,
     pub embeddings: Embeddings,
+    calls: Calls,
+}
+
+/// Sums over the clips that the referee has called.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Calls {
+    /// Clips, by the class called.
+    called: Vec<u64>,
+    /// Members that chose that class.
+    members: u64,
+    /// Clips whose vote is that class.
+    votes: u64,
+}
+
+impl Calls {
+    fn clips(&self) -> u64 {
+        self.called.iter().sum()
+    }
+
+    /// The share of the members' choices that the referee upholds, and that of the votes.
+    pub fn upheld(&self, members: usize) -> [f64; 2] {
+        [self.members as f64 / members as f64, self.votes as f64].map(|clips| clips / self.clips() as f64)
+    }
+
+    /// The share of the calls that each class got.
+    pub fn shares(&self) -> Vec<f64> {
+        shares(&self.called)
+    }
 }
 
 /// Sums over the clips that have one label.
@@ -56,11 +86,20 @@ impl Agreement {
         self.bins.iter().sum()
     }
 
+    /// The referee's calls, if every clip has one.
+    pub fn calls(&self) -> Option<&Calls> {
+        Some(&self.calls).filter(|calls| calls.clips() == self.clips())
+    }
+
     /// The share of the members' choices that each class got.
     pub fn shares(&self) -> Vec<f64> {
-        let choices = self.chosen.iter().sum::<u64>() as f64;
-        self.chosen.iter().map(|&chosen| chosen as f64 / choices).collect()
+        shares(&self.chosen)
     }
+}
+
+fn shares(counts: &[u64]) -> Vec<f64> {
+    let all = counts.iter().sum::<u64>() as f64;
+    counts.iter().map(|&count| count as f64 / all).collect()
 }
 
 impl Tally {
@@ -84,6 +123,7 @@ impl Tally {
             confidence: 0.0,
             confidences: Confidences::default(),
             embeddings: Embeddings::default(),
+            calls: Calls { called: vec![0; classes], members: 0, votes: 0 },
         };
         Self {
             members,
@@ -91,6 +131,7 @@ impl Tally {
             labelled: none,
             by_label: vec![OfClass::default(); classes],
             confusion: Confusion::default(),
+            called: Confusion::default(),
             trained_on: 0,
             not_probabilities: 0,
         }
@@ -101,16 +142,21 @@ impl Tally {
     /// # Panics
     /// If their shape, or the label, does not fit the members and classes given to [`Tally::new`].
     pub fn add(&mut self, probabilities: &[f32], label: Option<u16>) {
+        self.add_called(probabilities, None, label);
+    }
+
+    /// [`add`](Self::add), with the [`Referee`](crate::Referee)'s call if the ensemble has one.
+    pub fn add_called(&mut self, probabilities: &[f32], call: Option<u16>, label: Option<u16>) {
         let classes = self.by_label.len();
         assert_eq!(probabilities.len(), self.members * classes, "not a row for each member");
         if probabilities.iter().all(|p| (0.0..=1.0).contains(p)) {
-            self.count(&Ballot::of(probabilities, classes), label);
+            self.count(&Ballot::of(probabilities, classes), call, label);
         } else {
             self.not_probabilities += 1;
         }
     }
 
-    pub(crate) fn count(&mut self, ballot: &Ballot, label: Option<u16>) {
+    pub(crate) fn count(&mut self, ballot: &Ballot, call: Option<u16>, label: Option<u16>) {
         let vote = ballot.vote();
         let confidence = ballot.means.iter().copied().fold(0.0, f64::max);
         let pairs: u64 = ballot.votes.iter().map(|&v| u64::from(v) * u64::from(v.saturating_sub(1))).sum();
@@ -125,6 +171,11 @@ impl Tally {
             agreement.support += support;
             agreement.confidence += confidence;
             agreement.confidences.add(confidence);
+            if let Some(call) = call {
+                agreement.calls.called[usize::from(call)] += 1;
+                agreement.calls.members += u64::from(ballot.votes[usize::from(call)]);
+                agreement.calls.votes += u64::from(vote.class == call);
+            }
         }
         if let Some(label) = label {
             let class = &mut self.by_label[usize::from(label)];
@@ -132,6 +183,7 @@ impl Tally {
             class.pairs += pairs;
             class.right_members += u64::from(ballot.votes[usize::from(label)]);
             class.right_votes += u64::from(vote.class == label);
+            call.into_iter().for_each(|call| self.called.add_one(label, call));
             self.confusion.add(label, &ballot.votes);
         }
     }
@@ -175,6 +227,11 @@ impl Tally {
 
     pub(crate) fn vote_accuracy(&self) -> Option<f64> {
         self.share_of_labelled(self.by_label.iter().map(|class| class.right_votes).sum())
+    }
+
+    pub(crate) fn referee_accuracy(&self) -> Option<f64> {
+        self.labelled.calls()?;
+        self.share_of_labelled(self.called.right())
     }
 
     /// The accuracy of always answering with the commonest label.

@@ -98,7 +98,7 @@ impl Ballots {
         let clips = self.votes.chunks_exact(self.classes).zip(self.sums.chunks_exact(self.classes));
         for (((votes, sums), &own), &label) in clips.zip(&self.own).zip(labels) {
             let means = sums.iter().map(|sum| sum / members as f64).collect();
-            tally.count(&Ballot { votes: votes.to_vec(), means, own }, label);
+            tally.count(&Ballot { votes: votes.to_vec(), means, own }, None, label);
         }
         tally
     }

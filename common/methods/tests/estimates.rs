@@ -261,3 +261,38 @@ fn what_cannot_be_measured_is_refused_by_name() {
     );
     assert_eq!(estimate(&[], &[], &[]), Err(Error::Uncalibrated));
 }
+
+/// Unanimous members. Each group is (clips, their class, the referee's, label).
+fn refereed(members: usize, groups: &[(usize, u16, u16, u16)]) -> Tally {
+    let mut tally = Tally::new(members, 2);
+    for &(clips, choice, call, label) in groups {
+        let probabilities = [[0.95, 0.05], [0.05, 0.95]][usize::from(choice)].repeat(members);
+        (0..clips).for_each(|_| tally.add_called(&probabilities, Some(call), Some(label)));
+    }
+    tally
+}
+
+/// Members that are 90% right on either class, and a referee that is always right.
+fn trusted(members: usize) -> Tally {
+    refereed(members, &[(450, 0, 0, 0), (50, 1, 0, 0), (450, 1, 1, 1), (50, 0, 1, 1)])
+}
+
+#[test]
+fn a_mistake_that_all_members_share_lowers_every_figure_and_is_flagged() {
+    let all = estimates(trusted(3), refereed(3, &[(400, 0, 0, 0), (600, 1, 0, 0)])).unwrap();
+    let found = &all.datasets[0];
+    assert_eq!((all.estimator, &found.unlike[..]), (Estimator::Blend, &[Unlike::Referee][..]));
+    let figures =
+        [found.estimates[&Estimator::Saq].unwrap(), found.estimate, found.vote_estimate, found.class_mix[0]];
+    assert_eq!(format!("{figures:.2?}"), "[0.91, 0.40, 0.40, 1.00]");
+    assert!(found.range[0] < 0.4 && (0.65..0.7).contains(&found.range[1]), "{:?}", found.range);
+}
+
+#[test]
+fn a_lone_member_is_judged_by_its_referee_if_that_is_any_good() {
+    let guessing = refereed(1, &[(50, 0, 0, 0), (50, 0, 1, 0), (50, 1, 0, 1), (50, 1, 1, 1)]);
+    let [good, bad] = [trusted(1), guessing]
+        .map(|held| estimates(held, refereed(1, &[(4, 0, 0, 0), (6, 1, 0, 0)])).unwrap());
+    assert_eq!([good.estimator, bad.estimator], [Estimator::Raq, Estimator::Atc]);
+    assert!((good.datasets[0].estimate - 0.4).abs() < 1e-9);
+}

@@ -88,6 +88,18 @@ impl Page<'_> {
         lines.filter(|estimator| ![Estimator::Gde, Estimator::Doc].contains(estimator)).collect()
     }
 
+    /// What an estimator is to the estimate, to follow its name.
+    fn part(&self, estimator: &Estimator) -> String {
+        let share = match (estimator, self.estimates.calibration.referee_weight) {
+            _ if *estimator == self.estimates.estimator => return " (the estimate)".into(),
+            _ if self.estimates.estimator != Estimator::Blend => return String::new(),
+            (Estimator::Raq, Some(weight)) => weight,
+            (Estimator::Saq, Some(weight)) => 1.0 - weight,
+            _ => return String::new(),
+        };
+        format!(" ({:.0}% of the estimate)", 100.0 * share)
+    }
+
     /// Those that some calibration set has.
     fn qualities(&self) -> BTreeSet<Estimator> {
         self.estimates.calibration.points.iter().flat_map(|point| point.qualities.keys().copied()).collect()
@@ -96,6 +108,17 @@ impl Page<'_> {
     fn meaning(&self, estimator: &Estimator) -> String {
         let dissent = format!("The share of clips on which fewer than {} members dissent.", self.estimates.k);
         let meaning = match estimator {
+            Estimator::Blend => {
+                let weight = self.estimates.calibration.referee_weight.unwrap_or(0.0);
+                &format!(
+                    "RAQ's figure at {} and SAQ's at {}, by how well the referee does beside the members.",
+                    percent(weight),
+                    percent(1.0 - weight)
+                )
+            }
+            Estimator::Raq => {
+                "How often a member agrees with the referee, a linear classifier that learnt from the same clips."
+            }
             Estimator::Saq => "The mean probability that a member gives to another member's choice.",
             Estimator::Mcq if self.estimates.k == 1 => "The share of clips on which all members agree.",
             Estimator::Mcq => &dissent,

@@ -4,6 +4,9 @@ use tutti_core::Draws;
 use tutti_methods::{Audit, Estimates, Evidence, Tally, Unlike, estimate};
 use tutti_report::{Recording, Report, html};
 
+/// Ensembles of so many members have a referee.
+const REFEREED: usize = 7;
+
 /// Each member is right on a clip with a chance that falls with the clip's and the dataset's difficulty.
 fn tally(members: usize, classes: usize, difficulty: f32, clips: usize, labelled: usize) -> Tally {
     let (mut tally, mut draws) = (Tally::new(members, classes), Draws::new(difficulty.to_bits().into()));
@@ -16,7 +19,12 @@ fn tally(members: usize, classes: usize, difficulty: f32, clips: usize, labelled
             member[(label + step) % classes] += 1.0 - 0.2 * wrong;
         }
         probabilities.iter_mut().for_each(|p| *p = p.min(1.0));
-        tally.add(&probabilities, (clip < labelled).then_some(label as u16));
+        let call = (label + usize::from(wrong > 0.3)) % classes;
+        tally.add_called(
+            &probabilities,
+            (members == REFEREED).then_some(call as u16),
+            (clip < labelled).then_some(label as u16),
+        );
     }
     tally
 }
@@ -151,4 +159,18 @@ fn estimator_without_a_line_says_so() {
     let page = page("no-line", "", &estimate(&["a".into(), "b".into()], &sets, &sets).unwrap(), 3);
     assert!(page.contains("No line: accuracy does not rise with MCQ"));
     assert!(!page.contains("NaN"));
+}
+
+#[test]
+fn a_blend_is_explained_with_the_share_of_each_line_and_the_referees_accuracy() {
+    let mut blended = estimates("", REFEREED, 2, 1, 3);
+    (blended.calibration.referee_weight, blended.calibration.points[0].referee_accuracy) =
+        (Some(0.7), Some(0.9123));
+    let [with, without] = [page("blend", "", &blended, 9), page("saq", "", &estimates("", 5, 2, 1, 3), 9)];
+    for words in
+        ["their referee (RAQ)", "RAQ (70% of the estimate)", "SAQ (30% of the estimate)", "<td>91.2%</td>"]
+    {
+        assert!(with.contains(words), "{words}");
+    }
+    assert!(without.contains("SAQ (the estimate)") && !without.to_lowercase().contains("referee"));
 }

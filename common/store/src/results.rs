@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tutti_core::TaskKey;
 pub use tutti_methods::Votes;
 use tutti_methods::study::Sweep;
-use tutti_methods::{Audit, Tally};
+use tutti_methods::{Audit, Referee, Tally};
 
 use crate::Checkpoint;
 use crate::format::{Format, raw};
@@ -22,6 +22,9 @@ pub struct Predictions {
     /// `[clip][EMBEDDING_LEN]`: the first member's last layer, averaged over time. A forest's are its features, of any width.
     #[serde(with = "raw")]
     pub embeddings: Vec<f32>,
+    /// The class that the referee calls for each clip. A forest has no referee.
+    #[serde(with = "raw")]
+    pub calls: Vec<u16>,
 }
 
 impl Format for Predictions {
@@ -39,6 +42,10 @@ impl Predictions {
         let width = self.embeddings.len() / self.clips().len().max(1);
         self.clips().zip((0..).map(move |clip| &self.embeddings[clip * width..][..width]))
     }
+}
+
+impl Format for Referee {
+    const KIND: &'static str = "referee";
 }
 
 impl Format for Tally {

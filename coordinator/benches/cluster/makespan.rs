@@ -43,7 +43,7 @@ pub struct Makespan {
     pub hand_overs: u32,
 }
 
-/// A job that trains `members` and does nothing else.
+/// A job that trains `members` and their referee, and does nothing else.
 pub fn training_job(members: u32) -> JobSpec {
     let [epochs, batch] = [STEPS - 1, 1].map(|count| NonZeroU32::new(count).expect("it is not zero"));
     let recipe = Recipe { epochs, batch, seed: 0, precision: Precision::F32 };
@@ -95,9 +95,9 @@ impl Case {
             Device { info, steps_per_second: speed * f64::from(STEPS) / self.training_seconds, run: None }
         };
         let mut devices: Vec<_> = speeds.iter().enumerate().map(device).collect();
-        let job = scheduler.on_submit(training_job(self.members), 0, now);
+        scheduler.on_submit(training_job(self.members), 0, now);
         let (half, mut leases) = (Duration::from_secs_f64(self.hand_over_seconds / 2.0), 0);
-        while scheduler.ledger().jobs[&job].end.is_none() {
+        while scheduler.ledger().results.len() < self.members as usize {
             now += MOMENT;
             for device in &mut devices {
                 leases += u32::from(device.advance(&mut scheduler, half, &mut draws, now));
@@ -125,7 +125,7 @@ impl Device {
         let Self { info, steps_per_second, run: held } = self;
         let Some(run) = held else {
             scheduler.on_acquire(info, now);
-            *held = scheduler.lease_of(&info.id).map(|lease| {
+            *held = scheduler.lease_of(&info.id).filter(|lease| lease.task.member().is_some()).map(|lease| {
                 let steps = lease.checkpoint.map_or(0.0, |saved| saved.step as f64);
                 Run { lease, steps, begins: now + half, ends: None, next_beat: now }
             });

@@ -39,7 +39,7 @@ fn large_job() -> JobSpec {
     let (training, members) = (run.training().clone(), (0..MEMBERS as usize).map(numbered).collect());
     let parts = (0..TASKS).map(|part| (numbered(part), 500)).collect();
     let inputs = vec![Input::new(Purpose::Measure, training.dataset.clone(), parts)];
-    let members = Members::Of(Ensemble { training, members, calibration: Vec::new() });
+    let members = Members::Of(Ensemble { referee: training.set, training, members, calibration: Vec::new() });
     JobSpec { work: Work::Run(Run { members, inputs, ..run }), ..job }
 }
 
@@ -192,13 +192,17 @@ pub async fn trials(members: u32, workers: usize, length: Duration, bytes: usize
     let (coordinator, store) = (site.start()?, Store::new(site.backend()?));
     let mut client = Connection::new(&coordinator.join)?.coordinator();
     let mut running = JoinSet::<Result<()>>::new();
+    let leases = Arc::new(AtomicUsize::new(0));
     for stand_in in connected(&coordinator, workers).await? {
-        let store = store.clone();
+        let (store, leases) = (store.clone(), leases.clone());
         running.spawn(async move {
             loop {
                 let lease = stand_in.acquire().await?;
                 let work = async {
-                    sleep(length).await;
+                    // The lease after the members' is the referee's, which is no trial.
+                    if leases.fetch_add(1, Ordering::Relaxed) < members as usize {
+                        sleep(length).await;
+                    }
                     let mut samples = vec![1; bytes / size_of::<i16>()];
                     samples
                         .iter_mut()

@@ -104,6 +104,7 @@ pub fn advance(spec: &JobSpec, mut result: impl FnMut(TaskKey) -> Option<Digest>
 enum Phase {
     Preparing,
     Training,
+    Refereeing,
     Extracting,
     Predicting,
     Counting,
@@ -116,6 +117,7 @@ impl Phase {
         match self {
             Self::Preparing => "preparing",
             Self::Training => "training",
+            Self::Refereeing => "fitting the referee",
             Self::Extracting => "computing features",
             Self::Predicting => "predicting",
             Self::Counting => "counting votes",

@@ -41,7 +41,10 @@ impl Planner<'_> {
                 let members = (0..*count).map(|index| {
                     self.train(Phase::Training, set, MemberSpec { recipe, index }, training.start(index))
                 });
-                Ensemble { members: members.collect(), training: training.clone(), calibration: Vec::new() }
+                let members = members.collect();
+                let referee =
+                    self.ask(Phase::Refereeing, Task::Referee { training: training.set }, training.clips, 1);
+                Ensemble { members, referee, training: training.clone(), calibration: Vec::new() }
             }
         };
         let inputs: Vec<_> = run.inputs.iter().map(|input| self.input(&ensemble, input)).collect();
@@ -51,9 +54,9 @@ impl Planner<'_> {
     }
 
     fn input(&mut self, ensemble: &Ensemble, input: &Input) -> Counted {
-        let members: Arc<[Digest]> = ensemble.members.as_slice().into();
+        let (members, referee): (Arc<[Digest]>, _) = (ensemble.members.as_slice().into(), ensemble.referee);
         let infer = |&(part, clips): &(Digest, u32)| {
-            let task = Task::Infer { members: members.clone(), part, precision: self.precision };
+            let task = Task::Infer { members: members.clone(), referee, part, precision: self.precision };
             self.ask(Phase::Predicting, task, clips.into(), members.len() as u64)
         };
         let predictions: Vec<_> = input.parts.iter().map(infer).collect();
@@ -62,6 +65,7 @@ impl Planner<'_> {
         let shift = |((set, clips), shift): ((Digest, u64), String)| {
             let task = Task::Shift {
                 members: members.clone(),
+                referee,
                 set,
                 shift: shift.clone(),
                 precision: self.precision,

@@ -77,9 +77,12 @@ fn a_study_trains_each_network_once_and_a_larger_one_only_the_new() {
     let mut results = BTreeMap::new();
     let stages = work_off(&study(3, 2), &mut results);
     let names = Vec::from_iter(stages.iter().map(|&(name, _)| name));
-    assert_eq!(names, ["training", "predicting", "counting votes", "retraining", "scoring"]);
+    assert_eq!(
+        names,
+        ["training", "fitting the referee", "predicting", "counting votes", "retraining", "scoring"]
+    );
     // In each trial, one for RTQ and two strategies at two sizes. With no labels added, it is a member.
-    assert_eq!(trained(&stages), [3, 0, 0, 2 * 5, 0]);
+    assert_eq!(trained(&stages), [3, 0, 0, 0, 2 * 5, 0]);
     assert_eq!(trained(&work_off(&study(3, 3), &mut results)), [0, 5, 0]);
     assert_eq!(trained(&work_off(&study(3, 4), &mut results)), [0, 6, 0], "the fourth member is not there");
 }

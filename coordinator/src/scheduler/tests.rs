@@ -118,7 +118,7 @@ fn a_job_trains_then_infers_then_tallies_and_names_its_ensemble() {
     let job = bench.submit("songs", 2, 0);
     let kinds: Vec<_> =
         bench.work_off(&worker("a")).iter().map(|task| task.to_string()[..5].to_owned()).collect();
-    assert_eq!(kinds, ["train", "train", "infer", "infer", "tally"]);
+    assert_eq!(kinds, ["train", "train", "fit t", "infer", "infer", "tally"]);
     assert_eq!(bench.state(job), JobState::Finished);
     let ensemble = &bench.scheduler.ledger.ensembles[&"songs".parse().unwrap()];
     assert_eq!((ensemble.members.len(), ensemble.calibration[0].dataset.name.as_str()), (2, "held"));
@@ -132,7 +132,9 @@ fn finished_work_is_never_done_again() {
     assert_eq!(bench.submit("songs", 21, 0), first);
     assert_eq!((bench.state(first), bench.work_off(&a).len()), (JobState::Finished, 0));
     bench.submit("songs", 25, 0);
-    assert_eq!(Vec::from_iter(bench.work_off(&a).iter().filter_map(Task::member)), [21, 22, 23, 24]);
+    let tasks = bench.work_off(&a);
+    assert_eq!(Vec::from_iter(tasks.iter().filter_map(Task::member)), [21, 22, 23, 24]);
+    assert!(!tasks.iter().any(|task| matches!(task, Task::Referee { .. })));
 }
 
 #[test]

@@ -16,7 +16,13 @@ pub(super) async fn run(lease: &Held<'_>, forest: Digest, features: Digest) -> R
     let predictions = compute(move || {
         let probabilities = forest.probabilities(&features, &Vec::from_iter(0..features.rows()));
         let embeddings = features.values().into();
-        Ok(Predictions { members: TREES, classes: forest.classes(), probabilities, embeddings })
+        Ok(Predictions {
+            members: TREES,
+            classes: forest.classes(),
+            probabilities,
+            embeddings,
+            calls: Vec::new(),
+        })
     });
     lease.finish(&predictions.await?).await
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use tutti_audio::LogMel;
-use tutti_core::{Digest, EMBEDDING_LEN, Extractor};
-use tutti_methods::learning::{Features, summarise};
+use tutti_core::{Digest, EMBEDDING_LEN, Extractor, summarise};
+use tutti_methods::learning::Features;
 use tutti_nets::Vggish;
 
 use super::{Failure, Kept, compute, infer};
@@ -26,7 +26,7 @@ pub(super) async fn run(
     let features = match extractor {
         Extractor::LogMel => {
             extract(lease, part, SPECTRA_AT_ONCE, |mel, clips| {
-                Ok(clips.par_iter().map(|samples| statistics(&mel.compute(samples, 1))).collect())
+                Ok(clips.par_iter().map(|samples| LogMel::statistics(&mel.compute(samples, 1))).collect())
             })
             .await?
         }
@@ -37,7 +37,8 @@ pub(super) async fn run(
                 .await?
         }
         Extractor::Embeddings(member, precision) => {
-            let predictions = infer::over(lease, &[member], part, precision, &mut kept.ensemble).await?;
+            let predictions =
+                infer::over(lease, &[member], None, part, precision, &mut kept.ensemble).await?;
             predictions.map(|predictions| Features::new(EMBEDDING_LEN, predictions.embeddings))
         }
         Extractor::Table => return Err(Failure::Inconsistent("a table's features are not computed")),
@@ -66,13 +67,6 @@ async fn extract(
         Ok(Some(Features::new(all.first().map_or(1, Vec::len), all.concat())))
     })
     .await
-}
-
-/// Each band's mean and deviation, then the same of how far it moves from one frame to the next.
-fn statistics(frames: &[f32]) -> Vec<f32> {
-    let moves: Vec<_> =
-        frames.iter().zip(&frames[LogMel::BANDS..]).map(|(was, is)| (is - was).abs()).collect();
-    [frames, &moves].map(|frames| summarise(frames, LogMel::BANDS)).concat()
 }
 
 fn embed(vggish: &Vggish, mel: &LogMel, clips: &[&[i16]]) -> Rows {
@@ -127,11 +121,5 @@ mod tests {
             let same = |(a, b): (&f32, &f32)| (a - b).abs() < 1e-4;
             assert!(rows[at].len() == 32 && rows[at].iter().zip(&expected).all(same), "{at}: {rows:?}");
         }
-    }
-
-    #[test]
-    fn statistics_are_of_the_bands_and_of_their_moves() {
-        let frames = [[1.0; LogMel::BANDS], [5.0; LogMel::BANDS]].concat();
-        assert_eq!(statistics(&frames), [3.0, 2.0, 4.0, 0.0].map(|value| [value; LogMel::BANDS]).concat());
     }
 }

@@ -10,6 +10,7 @@ use tutti_nets::{Predicted, Predictor};
 use tutti_store::{Member, Part, Predictions, Shard, Span};
 
 use super::clips::cut;
+use super::referee::Calls;
 use super::{Failure, compute};
 use crate::gauge::Gauge;
 use crate::held::Held;
@@ -25,24 +26,31 @@ pub(super) struct Loaded {
 pub(super) async fn over(
     lease: &Held<'_>,
     members: &[Digest],
+    referee: Option<Digest>,
     part: Digest,
     precision: Precision,
     kept: &mut Option<Loaded>,
 ) -> Result<Option<Predictions>, Failure> {
     let (predictor, (shard, spans)) =
         tokio::try_join!(load(lease, members, precision, kept), audio(lease, part))?;
+    let calls = match referee {
+        Some(referee) => Some(Calls::new(lease, referee, spans.len()).await?),
+        None => None,
+    };
     let (gauge, members) = (lease.gauge.clone(), members.len());
     compute(move || {
         let (spectrogram, mut probabilities, mut embeddings) = (Spectrogram::new(), Vec::new(), Vec::new());
         let hear = |clip: usize, out: &mut [f32]| {
-            spectrogram.compute_pcm(shard.slice(spans[clip]).unwrap_or(&[]), out)
+            spectrogram.compute_pcm(shard.slice(spans[clip]).unwrap_or(&[]), out);
+            calls.iter().for_each(|calls| calls.hear(clip, out));
         };
         let whole = predict(&predictor, &gauge, spans.len(), &hear, |_, predicted| {
             probabilities.extend(predicted.probabilities);
             embeddings.extend(predicted.embeddings);
         })?;
         let classes = probabilities.len() / (members * spans.len()).max(1);
-        Ok(whole.then_some(Predictions { members, classes, probabilities, embeddings }))
+        let calls = calls.iter().flat_map(|calls| (0..spans.len()).map(|clip| calls.of(clip))).collect();
+        Ok(whole.then_some(Predictions { members, classes, probabilities, embeddings, calls }))
     })
     .await
 }

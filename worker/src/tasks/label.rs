@@ -24,7 +24,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> 
         }
         Labels::Answers(queue) => {
             let (truth, mut votes, mut pool) = (voted.truth()?, Votes::default(), Vec::new());
-            let offer = |Heard { index: clip, probabilities, embedding }: Heard| {
+            let offer = |Heard { index: clip, probabilities, embedding, .. }: Heard| {
                 if let Some(class) = truth[clip] {
                     votes.add(probabilities, classes, embedding);
                     pool.push((clip, class));

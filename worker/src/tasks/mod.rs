@@ -7,6 +7,7 @@ mod extract;
 mod infer;
 mod label;
 mod prepare;
+mod referee;
 mod samples;
 mod score;
 mod shift;
@@ -59,11 +60,12 @@ async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), F
     kept.vggish.take_if(|_| !matches!(task, Task::Extract { .. }));
     match task {
         Task::Train { training, member, from } => train::run(lease, *training, *member, *from, kept).await,
-        Task::Infer { members, part, precision } => {
+        Task::Referee { training } => referee::run(lease, *training, kept).await,
+        Task::Infer { members, referee, part, precision } => {
             kept.member = None;
-            lease
-                .finish_or_release(infer::over(lease, members, *part, *precision, &mut kept.ensemble).await?)
-                .await
+            let predictions =
+                infer::over(lease, members, Some(*referee), *part, *precision, &mut kept.ensemble);
+            lease.finish_or_release(predictions.await?).await
         }
         Task::Extract { extractor, part } => {
             kept.member = None;
@@ -73,9 +75,9 @@ async fn perform(lease: &Held<'_>, task: &Task, kept: &mut Kept) -> Result<(), F
         Task::Tally { training, dataset, predictions } => {
             tally::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?).await
         }
-        Task::Shift { members, set, shift, precision } => {
+        Task::Shift { members, referee, set, shift, precision } => {
             kept.member = None;
-            shift::run(lease, members, *set, shift, *precision, kept).await
+            shift::run(lease, members, *referee, *set, shift, *precision, kept).await
         }
         Task::Audit { training, dataset, predictions, draw } => {
             audit::run(lease, &Voted::read(lease, *training, *dataset, predictions).await?, *draw).await

@@ -10,7 +10,7 @@ pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>) -> Result<(), Failu
     let (classes, truth, mut tally) = (voted.training.classes.len(), voted.truth()?, None);
     let add = |clip: Heard| {
         let tally = tally.get_or_insert_with(|| Tally::new(clip.probabilities.len() / classes, classes));
-        tally.add(clip.probabilities, truth[clip.index]);
+        tally.add_called(clip.probabilities, clip.call, truth[clip.index]);
         tally.hear(clip.embedding, truth[clip.index].is_some());
     };
     let left_out = voted.each_clip(lease, add).await?;

@@ -20,6 +20,8 @@ pub(super) struct Heard<'a> {
     /// `[member][class]`
     pub probabilities: &'a [f32],
     pub embedding: &'a [f32],
+    /// The referee's class for it.
+    pub call: Option<u16>,
 }
 
 impl<'a> Voted<'a> {
@@ -50,9 +52,14 @@ impl<'a> Voted<'a> {
             {
                 return Err(Failure::Inconsistent("predictions come from another ensemble"));
             }
-            for (probabilities, embedding) in part.embedded_clips() {
+            for (clip, (probabilities, embedding)) in part.embedded_clips().enumerate() {
                 if trained_on.get(seen) == Some(&false) {
-                    visit(Heard { index: seen, probabilities, embedding });
+                    visit(Heard {
+                        index: seen,
+                        probabilities,
+                        embedding,
+                        call: part.calls.get(clip).copied(),
+                    });
                 }
                 seen += 1;
             }

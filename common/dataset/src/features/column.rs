@@ -1,6 +1,6 @@
 //! A column of a table of features, whatever its format.
 
-use tutti_methods::learning::summarise;
+use tutti_core::summarise;
 
 use super::FeatureFault;
 use crate::Fault;

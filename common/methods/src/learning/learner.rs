@@ -75,7 +75,8 @@ impl Learner<'_> {
     /// Orders `candidates` by how far they are from any labelled row, each feature in units of its spread.
     fn put_novel_first(&self, candidates: &mut [usize], labelled: &[Labelled]) {
         let width = self.features.width();
-        let spreads = super::summarise(self.features.select(candidates).values(), width).split_off(width);
+        let spreads =
+            tutti_core::summarise(self.features.select(candidates).values(), width).split_off(width);
         let distance = |a: usize, b: usize| -> f32 {
             let values = self.features.row(a).iter().zip(self.features.row(b)).zip(&spreads);
             values.map(|((a, b), &spread)| if spread > 0.0 { (a - b).abs() / spread } else { 0.0 }).sum()

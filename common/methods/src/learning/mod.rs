@@ -10,7 +10,7 @@ mod simulation;
 mod split;
 mod tree;
 
-pub use self::features::{Features, summarise};
+pub use self::features::Features;
 pub use self::forest::{Forest, MAX_CLASSES, TREES};
 pub use self::learner::{Learner, Turn};
 pub use self::simulation::{Asked, Curve, Problem, Setup, Simulation, Start, TooFew, Trial, simulate};
