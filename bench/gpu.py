@@ -20,7 +20,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -167,8 +167,9 @@ class Run:
         self.step("plain", 0.12, lambda end: self.tutti(f"bench --plain --precision f32 {self.plan.bench}", end))
         self.step("eager training", 0.06, lambda end: self.peer("train", end))
         self.step("eager inference", 0.06, lambda end: self.peer("infer", end))
-        self.step("compiled training", 0.4, lambda end: self.peer("train --compile", end))
-        self.step("compiled inference", 1, lambda end: self.peer("infer --compile", end))
+        self.step("compiled inference", 0.4, lambda end: self.peer("infer --compile", end))
+        # Its tuning takes longest by far, so it has all the time that is left.
+        self.step("compiled training", 1, lambda end: self.peer("train --compile", end))
 
     def result(self, step: str) -> dict[str, Any]:
         return self.steps[step].get("result", {})
@@ -194,9 +195,11 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="tutti, compressed with xz")
     parser.add_argument("--out", type=Path, default=Path("gpu.json"), help="where the JSON goes")
     parser.add_argument("--rehearse", action="store_true", help="use a Vulkan driver and the CPU, at tiny sizes")
+    parser.add_argument("--seconds", type=float, help="the time to allow, if not eight minutes")
     arguments = parser.parse_args()
+    plan = REHEARSAL if arguments.rehearse else Plan()
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(REHEARSAL if arguments.rehearse else Plan(), Path(folder), arguments.out)
+        run = Run(replace(plan, seconds=arguments.seconds or plan.seconds), Path(folder), arguments.out)
         try:
             run.out.touch()
             with lzma.open(arguments.binary) as packed, open(run.folder / "tutti", "wb") as binary:

@@ -40,9 +40,9 @@ fn an_estimate_under_the_threshold_exits_with_3_once_all_is_written() {
 #[test]
 fn the_referee_finds_out_members_that_agree_and_are_wrong() {
     let lab = Lab::new();
-    // Members hear raw magnitudes, so to them these are all silence.
+    // Members hear raw magnitudes, so they take a quieter singer for none.
     for index in 0..40 {
-        let faint = Vec::from_iter(clip("faint", index).iter().map(|sample| sample / 100));
+        let faint = Vec::from_iter(clip("faint", index).iter().map(|sample| sample / 3));
         lab.write(&format!("faint/{}/{index}.wav", ["sing", "nosing"][index % 2]), wav(&faint));
     }
     let train = "train songs --train train --validation held --members 2 --epochs 8 --batch 4";

@@ -100,8 +100,8 @@ async fn a_job_shows_in_logs_metrics_and_one_trace_across_processes() {
     assert_eq!([&began["job"], &began["member"], &began["attempt"]], [&job, &1.into(), &1.into()]);
     assert_eq!([&trained["job"], &trained["worker"]], [&job, &began["worker"]]);
     let metrics = get(&admin, "/metrics");
-    // Two members, the validation set's one shard, its shifts and its tally.
-    let tasks = 2 + 1 + tutti_audio::SHIFTS.len() + 1;
+    // Two members, their referee, the validation set's one shard, its shifts and its tally.
+    let tasks = 2 + 1 + 1 + tutti_audio::SHIFTS.len() + 1;
     for line in [
         &format!("tutti_lease_events_total{{event=\"finished\"}} {tasks}"),
         "tutti_jobs{state=\"finished\"} 1.0",

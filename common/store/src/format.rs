@@ -108,7 +108,7 @@ mod tests {
         };
         let values = b"\x03\x04\x04\0\0\0@\0\x04\0\0\0A\0\x04\0\0\0B\0\x04\0\0\0C\0\0\0D\x04\0\0\0E";
         let bytes = encode(&Saved { task: TaskKey(Digest([7; 32])), checkpoint });
-        assert_eq!(bytes, [&b"TUTTI\x0acheckpoint\x01"[..], &[7; 32], values].concat());
+        assert_eq!(bytes, [&b"TUTTI\x0acheckpoint\x01\x20"[..], &[7; 32], values].concat());
     }
 
     #[test]
