@@ -1,8 +1,8 @@
 //! What a clip sounds like, in the few hundred numbers that the referee judges by.
 //!
-//! Networks learn from raw magnitudes, and so from level and timbre above all. Most of these numbers ignore both,
-//! which is why the referee's mistakes are seldom theirs. A stored referee has a weight for each, so any change to them
-//! is a new version of its format.
+//! Networks learn from raw magnitudes, and so from level and timbre above all. Nearly half of these numbers ignore
+//! the level, so the referee's mistakes are often not theirs. A stored referee has a weight for each, so any change to
+//! them is a new version of its format.
 
 use std::f32::consts::{PI, TAU};
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::saq::{PRIOR_CLIPS, allowed, labelled, weighed};
+use crate::saq::{labelled, level, weighed};
 use crate::{CalibrationPoint, Estimator, Line, saq};
 
 /// The odds for RAQ when both err as often. They are better than even, since members share their mistakes.
@@ -50,8 +50,7 @@ pub(crate) fn raq_line(points: &[CalibrationPoint]) -> Option<Line> {
         raq += weight / clips * point.qualities.get(&Estimator::Raq)?;
         accuracy += weight / clips * point.accuracy;
     }
-    let level = allowed((clips * accuracy + PRIOR_CLIPS * raq) / (clips + PRIOR_CLIPS), accuracy, points);
-    Some(Line { slope: 1.0, intercept: level - raq })
+    Some(Line { slope: 1.0, intercept: level(accuracy, clips, raq, points) - raq })
 }
 
 /// RAQ's share of the estimate, if there is a referee.

@@ -9,7 +9,7 @@ use crate::tally::Agreement;
 use crate::{CalibrationPoint, Estimator, Line};
 
 /// The prior weighs as much as this many labelled clips.
-pub(crate) const PRIOR_CLIPS: f64 = 200.0;
+const PRIOR_CLIPS: f64 = 200.0;
 /// Accuracy falls a little faster than agreement, as members come to share their mistakes.
 const PRIOR_SLOPE: f64 = 1.1;
 /// The prior's clips count as lying this far to either side, in quality.
@@ -33,10 +33,11 @@ pub(crate) fn labelled(points: &[CalibrationPoint]) -> f64 {
     points.iter().map(|point| point.clips.min(MOST_CLIPS) as f64).sum()
 }
 
-/// Members that share a mistake are far from a prior, so it may not hold a `level` that the labels rule out.
-pub(crate) fn allowed(level: f64, accuracy: f64, points: &[CalibrationPoint]) -> f64 {
+/// The `accuracy` that was measured on so many `clips`, drawn toward what the prior `expected`.
+pub(crate) fn level(accuracy: f64, clips: f64, expected: f64, points: &[CalibrationPoint]) -> f64 {
+    // Members that share a mistake are far from the prior, so it may not hold a level that the labels rule out.
     let [least, most] = wilson(accuracy, labelled(points), Z_99);
-    level.clamp(least, most)
+    ((clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS)).clamp(least, most)
 }
 
 /// The line for one or more labelled sets and their synthetic shifts, of two or more members.
@@ -50,8 +51,7 @@ pub(crate) fn line(points: &[CalibrationPoint], shifted: &[CalibrationPoint]) ->
     let accuracy = sum(&|point| point.accuracy) / clips;
     // Timid probabilities lower SAQ and not GDE, so any accuracy between the two is as expected.
     let expected = accuracy.clamp(saq.min(gde), saq.max(gde));
-    let level =
-        allowed((clips * accuracy + PRIOR_CLIPS * expected) / (clips + PRIOR_CLIPS), accuracy, points);
+    let level = level(accuracy, clips, expected, points);
 
     let (offset, prior) = (
         |point: &CalibrationPoint| point.qualities[&Estimator::Saq] - saq,
