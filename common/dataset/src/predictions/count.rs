@@ -12,9 +12,31 @@ const MAX_MEMBERS: usize = 1000;
 /// How far from 1 a row may sum: enough for bfloat16, or for a few classes written to two decimals.
 const ROUNDING: f32 = 0.021;
 
+/// The names of clips, members and labels.
+pub(super) type Keys = [Names; 3];
+
+/// What is wrong with a row. It holds numbers, since the names may be busy with later rows.
+pub(super) enum Flaw {
+    Cells(Fault),
+    Repeated { clip: usize, member: usize },
+    TwoLabels { clip: usize, class: String, other: String },
+}
+
+impl Flaw {
+    pub fn named(self, [clips, members, _]: &Keys) -> Fault {
+        match self {
+            Self::Cells(fault) => fault,
+            Self::Repeated { clip, member } => {
+                Fault::RepeatedRow { clip: clips.name(clip), member: members.name(member) }
+            }
+            Self::TwoLabels { clip, class, other } => {
+                Fault::TwoLabels { clip: clips.name(clip), class, other }
+            }
+        }
+    }
+}
+
 pub(super) struct Count {
-    /// Of clips, members and labels.
-    pub names: [Names; 3],
     pub classes: Vec<String>,
     by_key: HashMap<String, u16>,
     /// By the number of a label's name.
@@ -29,7 +51,6 @@ pub(super) struct Count {
 impl Count {
     pub fn new(classes: Vec<String>) -> Self {
         Self {
-            names: Default::default(),
             by_key: classes.iter().map(|class| key(class)).zip(0..).collect(),
             class_of: Vec::new(),
             labels: Vec::new(),
@@ -39,22 +60,41 @@ impl Count {
         }
     }
 
-    /// Adds a row. Its numbers are from `names`, which must have been asked in the order of the rows.
-    pub fn add(&mut self, [clip, member, label]: [usize; 3], probabilities: &[f32]) -> Result<(), Fault> {
-        if clip == self.labels.len() || member == self.seen.len() || label == self.class_of.len() {
-            self.meet([clip, member, label])?;
+    /// Makes room for whichever of a row's names is new. `keys` must have been asked in the order of the rows.
+    #[inline]
+    pub fn meet(&mut self, [clip, member, label]: [usize; 3], keys: &Keys) -> Result<(), Fault> {
+        if clip == self.labels.len() {
+            if keys[0].is_blank(clip) {
+                return Err(Fault::Missing("clip"));
+            }
+            self.labels.push(None);
         }
+        if member == self.seen.len() {
+            if keys[1].is_blank(member) {
+                return Err(Fault::Missing("member"));
+            } else if member == MAX_MEMBERS {
+                return Err(Fault::TooManyMembers(MAX_MEMBERS));
+            }
+            self.seen.push(Vec::new());
+        }
+        if label == self.class_of.len() {
+            self.class_of.push(self.class(&keys[2].name(label))?);
+        }
+        Ok(())
+    }
+
+    /// Adds a row that has been [met](Self::meet).
+    pub fn add(&mut self, [clip, member, label]: [usize; 3], probabilities: &[f32]) -> Result<(), Flaw> {
         if let Some(class) = probabilities.iter().position(|p| !(0.0..=1.0).contains(p)) {
             let (column, cell) = (self.classes[class].clone(), probabilities[class].to_string());
-            return Err(Fault::NotProbability { column, cell });
+            return Err(Flaw::Cells(Fault::NotProbability { column, cell }));
         }
         let sum: f32 = probabilities.iter().sum();
         if (sum - 1.0).abs() > ROUNDING {
-            return Err(Fault::ProbabilitySum(sum));
+            return Err(Flaw::Cells(Fault::ProbabilitySum(sum)));
         }
         if self.has(clip, member) {
-            let (clip, member) = (self.names[0].name(clip), self.names[1].name(member));
-            return Err(Fault::RepeatedRow { clip, member });
+            return Err(Flaw::Repeated { clip, member });
         }
         let seen = &mut self.seen[member];
         seen.resize(seen.len().max(clip / 64 + 1), 0);
@@ -63,7 +103,7 @@ impl Count {
             && let Some(other) = self.labels[clip].replace(class).filter(|&other| other != class)
         {
             let [class, other] = [class, other].map(|class| self.classes[usize::from(class)].clone());
-            return Err(Fault::TwoLabels { clip: self.names[0].name(clip), class, other });
+            return Err(Flaw::TwoLabels { clip, class, other });
         }
         self.ballots.cast(clip, probabilities);
         Ok(())
@@ -76,22 +116,6 @@ impl Count {
             let seen = self.seen.get(member).and_then(|seen| seen.get(clip / 64));
             std::hint::black_box((self.labels.get(clip).copied(), seen.copied()));
         }
-    }
-
-    /// Makes room for whichever of the three is new.
-    fn meet(&mut self, [clip, member, label]: [usize; 3]) -> Result<(), Fault> {
-        match [self.names[0].is_blank(clip), self.names[1].is_blank(member)] {
-            [true, _] => return Err(Fault::Missing("clip")),
-            [_, true] => return Err(Fault::Missing("member")),
-            _ if member == MAX_MEMBERS => return Err(Fault::TooManyMembers(MAX_MEMBERS)),
-            _ => {}
-        }
-        self.labels.resize(self.labels.len().max(clip + 1), None);
-        self.seen.resize(self.seen.len().max(member + 1), Vec::new());
-        if label == self.class_of.len() {
-            self.class_of.push(self.class(&self.names[2].name(label))?);
-        }
-        Ok(())
     }
 
     fn class(&self, label: &str) -> Result<Option<u16>, Fault> {
@@ -109,18 +133,18 @@ impl Count {
     }
 
     /// The classes, the members' names in sorted order, and the tally.
-    pub fn finish(self) -> Result<(Vec<String>, Vec<String>, Tally), Fault> {
+    pub fn finish(self, keys: &Keys) -> Result<(Vec<String>, Vec<String>, Tally), Fault> {
         if self.labels.is_empty() {
             return Err(Fault::NoRows);
         }
         for member in 0..self.seen.len() {
             let mut lacking = (0..self.labels.len()).filter(|&clip| !self.has(clip, member));
             if let Some(clip) = lacking.next() {
-                let (clip, member) = (self.names[0].name(clip), self.names[1].name(member));
+                let (clip, member) = (keys[0].name(clip), keys[1].name(member));
                 return Err(Fault::MissingMember { member, clip, clips: 1 + lacking.count() });
             }
         }
-        let mut members: Vec<_> = (0..self.seen.len()).map(|member| self.names[1].name(member)).collect();
+        let mut members: Vec<_> = (0..self.seen.len()).map(|member| keys[1].name(member)).collect();
         members.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         let tally = self.ballots.tally(members.len(), &self.labels);
         Ok((self.classes, members, tally))

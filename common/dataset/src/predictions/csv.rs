@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::{Columns, Count, KEYS, Roster};
+use super::{Columns, Count, KEYS, Keys, Roster};
 use crate::table::Table;
 use crate::text::excerpt;
 use crate::{Error, Fault};
 
-pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> {
+pub(super) fn read(path: &Path, first: Option<&Roster>, keys: &mut Keys) -> Result<Count, Error> {
     let table = Table::open(path, &KEYS[..2])?;
     let (columns, mut count) =
         Columns::of(&table.titles, first).map_err(|fault| table.header().error(fault))?;
@@ -21,8 +21,9 @@ pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> 
                 Fault::NotProbability { column: count.classes[class].clone(), cell: excerpt(cell) }
             })?;
         }
-        let numbers = std::array::from_fn(|key| count.names[key].number(cells[key].as_bytes()));
-        count.add(numbers, &probabilities)
+        let numbers = std::array::from_fn(|key| keys[key].number(cells[key].as_bytes()));
+        count.meet(numbers, keys)?;
+        count.add(numbers, &probabilities).map_err(|flaw| flaw.named(keys))
     })?;
     Ok(count)
 }

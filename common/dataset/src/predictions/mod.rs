@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tutti_methods::Tally;
 
-use self::count::Count;
+use self::count::{Count, Keys};
 use crate::classes::{MAX_CLASSES, key};
 use crate::table::is_row_numbers;
 use crate::{Error, Fault, Place};
@@ -33,8 +33,9 @@ pub fn tally_predictions(paths: &[&Path]) -> Result<(Vec<String>, Vec<Tally>), E
         let place = Place::new(path);
         let is_parquet = path.extension().is_some_and(|e| e.eq_ignore_ascii_case("parquet") || e == "pq");
         let read = if is_parquet { parquet::read } else { csv::read };
+        let mut keys = Keys::default();
         let (classes, members, tally) =
-            read(path, first.as_ref())?.finish().map_err(|fault| place.error(fault))?;
+            read(path, first.as_ref(), &mut keys)?.finish(&keys).map_err(|fault| place.error(fault))?;
         let first =
             first.get_or_insert_with(|| Roster { path: path.into(), classes, members: members.clone() });
         if members != first.members {

@@ -25,14 +25,19 @@ impl Names {
         let guesses = [self.last, self.last + 1];
         let is_it = |&guess: &usize| self.known.get(guess).is_some_and(|known| **known == *name);
         let guessed = if self.in_order { guesses.into_iter().find(is_it) } else { None };
-        self.last = guessed.unwrap_or_else(|| {
+        let number = guessed.unwrap_or_else(|| {
             *self.numbers.entry(xxh3_128(name)).or_insert_with(|| {
                 self.known.push(name.into());
                 self.known.len() - 1
             })
         });
-        self.in_order = guesses.contains(&self.last);
-        self.last
+        self.give(number)
+    }
+
+    fn give(&mut self, number: usize) -> usize {
+        self.in_order = [self.last, self.last + 1].contains(&number);
+        self.last = number;
+        number
     }
 
     /// [`Self::number`] for each of a few `cells`. `spell` gives a cell's name, and may write it in its second argument.
@@ -43,13 +48,16 @@ impl Names {
         numbers: &mut Vec<usize>,
     ) {
         let mut written = String::new();
-        if !self.in_order && self.known.len() > FEW {
-            // In a loop that does nothing else, the look-ups wait for memory together.
-            for hash in Vec::from_iter(cells.iter().map(|cell| xxh3_128(spell(cell, &mut written)))) {
-                std::hint::black_box(self.numbers.get(&hash));
-            }
+        if self.in_order || self.known.len() <= FEW {
+            return numbers.extend(cells.iter().map(|cell| self.number(spell(cell, &mut written))));
         }
-        numbers.extend(cells.iter().map(|cell| self.number(spell(cell, &mut written))));
+        // In a loop that does nothing else, the look-ups wait for memory together.
+        let hashes = Vec::from_iter(cells.iter().map(|cell| xxh3_128(spell(cell, &mut written))));
+        let found = Vec::from_iter(hashes.iter().map(|hash| self.numbers.get(hash).copied()));
+        numbers.extend(cells.iter().zip(found).map(|(cell, found)| match found {
+            Some(number) => self.give(number),
+            None => self.number(spell(cell, &mut written)),
+        }));
     }
 
     pub fn is_blank(&self, number: usize) -> bool {

@@ -1,4 +1,4 @@
-//! Predictions in Parquet, a batch of rows at a time, with the columns decoded side by side.
+//! Predictions in Parquet, a batch of rows at a time. A batch is counted while the next one's columns are decoded.
 
 use std::fs::File;
 use std::path::Path;
@@ -9,9 +9,10 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use rayon::prelude::*;
 
+use super::count::Flaw;
 use super::names::Names;
 use super::shared::Shared;
-use super::{Columns, Count, Roster};
+use super::{Columns, Count, Keys, Roster};
 use crate::{Error, Fault, Place};
 
 /// Cells that are decoded at once: few enough to stay in a core's cache until they are counted.
@@ -19,7 +20,7 @@ const CELLS_AT_ONCE: usize = 1 << 16;
 /// Rows whose clips are fetched from memory together.
 const AHEAD: usize = 128;
 
-pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> {
+pub(super) fn read(path: &Path, first: Option<&Roster>, names: &mut Keys) -> Result<Count, Error> {
     let place = Place::new(path);
     let at_file = |fault| place.error(fault);
     let unreadable = |cause: ParquetError| place.error(cause.into());
@@ -34,8 +35,8 @@ pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> 
     }
     let (columns, mut count) = Columns::of(&header, first).map_err(at_file)?;
 
-    let (mut row, mut probabilities) = (0, vec![0.0; count.classes.len()]);
-    let batch = CELLS_AT_ONCE.div_ceil(probabilities.len());
+    let flawed = |(row, flaw): (usize, Flaw), names: &Keys| place.row(row).error(flaw.named(names));
+    let (mut batch, most) = (Batch::default(), CELLS_AT_ONCE.div_ceil(count.classes.len()));
     for group in 0..file.num_row_groups() {
         let group = file.get_row_group(group).map_err(unreadable)?;
         let open = |index: usize| {
@@ -47,29 +48,65 @@ pub(super) fn read(path: &Path, first: Option<&Roster>) -> Result<Count, Error> 
         let mut classes =
             columns.probabilities.iter().map(|&index| open(index)).collect::<Result<Vec<_>, _>>()?;
         let rows = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
-        for rows in (0..rows).step_by(batch).map(|done| batch.min(rows - done)) {
+        for rows in (0..rows).step_by(most).map(|done| most.min(rows - done)) {
             let number = |(column, names): (&mut Option<Column>, &mut Names)| match column {
                 Some(column) => column.numbers(rows, names),
                 None => Ok(vec![names.number(b""); rows]),
             };
-            let (numbers, values): (Result<Vec<_>, _>, Result<Vec<_>, _>) = rayon::join(
-                || keys.par_iter_mut().zip(&mut count.names).map(number).collect(),
-                || classes.par_iter_mut().map(|column| column.probabilities(rows)).collect(),
+            let (numbers, (counted, values)): (Result<Vec<_>, _>, (_, Result<Vec<_>, _>)) = rayon::join(
+                || keys.par_iter_mut().zip(&mut *names).map(number).collect(),
+                || {
+                    rayon::join(
+                        || batch.add_to(&mut count),
+                        || classes.par_iter_mut().map(|column| column.probabilities(rows)).collect(),
+                    )
+                },
             );
+            counted.map_err(|flaw| flawed(flaw, names))?;
             let (numbers, values) = (numbers.map_err(at_file)?, values.map_err(at_file)?);
+            batch = Batch { before: batch.before + batch.rows, rows, numbers, values };
             for index in 0..rows {
-                if index % AHEAD == 0 {
-                    let ahead = index..rows.min(index + AHEAD);
-                    count.prefetch(&numbers[0][ahead.clone()], &numbers[1][ahead]);
-                }
-                row += 1;
-                probabilities.iter_mut().zip(&values).for_each(|(p, column)| *p = column[index]);
-                let numbers = std::array::from_fn(|key| numbers[key][index]);
-                count.add(numbers, &probabilities).map_err(|fault| place.row(row).error(fault))?;
+                count
+                    .meet(batch.keys(index), names)
+                    .map_err(|fault| place.row(batch.row(index)).error(fault))?;
             }
         }
     }
+    batch.add_to(&mut count).map_err(|flaw| flawed(flaw, names))?;
     Ok(count)
+}
+
+/// Decoded rows, by column.
+#[derive(Default)]
+struct Batch {
+    /// How many rows came before.
+    before: usize,
+    rows: usize,
+    numbers: Vec<Vec<usize>>,
+    values: Vec<Vec<f32>>,
+}
+
+impl Batch {
+    fn row(&self, index: usize) -> usize {
+        self.before + index + 1
+    }
+
+    fn keys(&self, index: usize) -> [usize; 3] {
+        std::array::from_fn(|key| self.numbers[key][index])
+    }
+
+    fn add_to(&self, count: &mut Count) -> Result<(), (usize, Flaw)> {
+        let mut probabilities = vec![0.0; self.values.len()];
+        for index in 0..self.rows {
+            if index % AHEAD == 0 {
+                let ahead = index..self.rows.min(index + AHEAD);
+                count.prefetch(&self.numbers[0][ahead.clone()], &self.numbers[1][ahead]);
+            }
+            probabilities.iter_mut().zip(&self.values).for_each(|(p, column)| *p = column[index]);
+            count.add(self.keys(index), &probabilities).map_err(|flaw| (self.row(index), flaw))?;
+        }
+        Ok(())
+    }
 }
 
 struct Column<'a> {
