@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tonic::Code;
 use tracing::{info, warn};
 use tutti_core::{Digest, Name, Rate};
-use tutti_dataset::{Listed, Source};
+use tutti_dataset::{Listed, Source, Survey};
 use tutti_proto::{parse, unknown, v1};
 use tutti_store::{Dataset, Options, TrainingSet};
 
@@ -53,9 +53,10 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
     let last = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy();
     let name: Name =
         last.parse().map_err(|why| Error::mistake(format!("{why}; give it one, as NAME={argument}")))?;
-    if let Ok(digest) = find(&session.catalog().await?, &name) {
-        let owner = session.dataset(digest).await?.source.clone();
-        if !is_same_source(&owner, argument) {
+    let known = known(session, &name, argument).await?;
+    if let Some(Known { dataset, .. }) = &known {
+        let owner = &dataset.source;
+        if !is_same_source(owner, argument) {
             if name.as_str() == argument && !tutti_dataset::holds_audio(path) {
                 return Ok(name);
             }
@@ -66,7 +67,7 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
             )));
         }
     }
-    add(session, &name, argument, None).await.map(|_| name)
+    add_over(known, session, &name, argument, None).await.map(|_| name)
 }
 
 /// [`resolve`] for each of several, as the names that a job takes.
@@ -85,15 +86,35 @@ pub async fn add(
     source: &str,
     options: Option<Options>,
 ) -> Result<Arc<Dataset>> {
-    let stored = match find(&session.catalog().await?, name) {
-        Ok(digest) => Some((digest, session.dataset(digest).await?)),
-        Err(_) => None,
-    };
-    let same = stored.as_ref().is_some_and(|(_, stored)| is_same_source(&stored.source, source));
+    add_over(known(session, name, source).await?, session, name, source, options).await
+}
+
+/// The stored version of a dataset, and a survey of the source that is given for it now.
+struct Known {
+    digest: Digest,
+    dataset: Arc<Dataset>,
+    survey: Survey,
+}
+
+async fn known(session: &mut Session, name: &Name, source: &str) -> Result<Option<Known>> {
+    let Ok(digest) = find(&session.catalog().await?, name) else { return Ok(None) };
+    let survey = Survey::begin(source.as_ref());
+    Ok(Some(Known { digest, dataset: session.store.dataset(digest).await?, survey }))
+}
+
+async fn add_over(
+    known: Option<Known>,
+    session: &mut Session,
+    name: &Name,
+    source: &str,
+    options: Option<Options>,
+) -> Result<Arc<Dataset>> {
+    let stored = known.as_ref().map(|known| &known.dataset);
+    let same = stored.is_some_and(|stored| is_same_source(&stored.source, source));
     if session.versions.contains_key(name) && !same {
         return Err(Error::mistake(format!("the name {name} is given to two sources")));
     }
-    let (on_the_way, before) = (options.is_none(), stored.as_ref().map(|(_, stored)| &stored.options));
+    let (on_the_way, before) = (options.is_none(), stored.map(|stored| &stored.options));
     let options = match (options, before) {
         (Some(options), _) => options,
         (None, Some(before)) if same => before.clone(),
@@ -106,13 +127,19 @@ pub async fn add(
     let instance_credentials = session.settings.instance_credentials;
     let source = Source { path: source.into(), options, instance_credentials };
     let draft = Draft::find(session, name, source.options.rate).await?;
-    let dataset = match stored {
-        Some((digest, stored)) if tutti_dataset::is_current(stored.clone(), &source).await => {
+    let before = known.as_ref().map(|known| known.digest);
+    let unchanged = match known {
+        Some(Known { digest, dataset, survey }) => {
+            survey.matches(dataset.clone(), &source).await.then_some((digest, dataset))
+        }
+        None => None,
+    };
+    let dataset = match unchanged {
+        Some((digest, stored)) => {
             session.versions.insert(name.clone(), digest);
             stored
         }
-        stored => {
-            let before = stored.map(|(digest, _)| digest);
+        None => {
             let dataset = read(session, name, &source, &draft).await?;
             if on_the_way && before.as_ref() != session.versions.get(name) {
                 let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
@@ -172,7 +199,7 @@ async fn revise(
         let catalog = session.catalog().await?;
         let current = find(&catalog, name).ok();
         let previous = match (current, catalog.removed.iter().find(|removed| removed.name == name.as_str())) {
-            (Some(digest), _) => Some(Arc::unwrap_or_clone(session.take_dataset(digest).await?)),
+            (Some(digest), _) => Some(Arc::unwrap_or_clone(session.store.take_dataset(digest).await?)),
             // Only its labels are sure to be there still.
             (None, Some(removed)) => {
                 let Dataset { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;
@@ -222,7 +249,7 @@ pub fn find(catalog: &v1::Catalog, name: &Name) -> Result<Digest> {
 /// The dataset `name`, as it is now.
 pub async fn current(session: &mut Session, name: &Name) -> Result<Arc<Dataset>> {
     let digest = find(&session.catalog().await?, name)?;
-    session.dataset(digest).await
+    Ok(session.store.dataset(digest).await?)
 }
 
 /// Whether `given` is the source that a dataset has `stored`, however it is written.

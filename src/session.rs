@@ -1,7 +1,6 @@
 //! A command's dealings with its coordinator, whatever becomes of that, and with its own worker.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -12,7 +11,7 @@ use tutti_core::settings::Settings;
 use tutti_core::{Digest, Name};
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
 use tutti_proto::{Connection, Transport, explain, is_transient, stopped, v1};
-use tutti_store::{Dataset, Store};
+use tutti_store::Store;
 use tutti_worker::Device;
 
 use crate::datasets::Company;
@@ -42,8 +41,6 @@ pub struct Session {
     pub versions: BTreeMap<Name, Digest>,
     /// What decides the rate of a source that is added on the way.
     pub company: Option<Company>,
-    /// The last that was read. A command may need it thrice, and it may be a hundred megabytes.
-    dataset: Option<(Digest, Arc<Dataset>)>,
     need: Need,
     /// Unset when a join string names the coordinator.
     home: Option<Home>,
@@ -80,7 +77,6 @@ impl Session {
             store,
             versions: BTreeMap::new(),
             company: None,
-            dataset: None,
             need,
             home,
             link,
@@ -175,19 +171,6 @@ impl Session {
 
     pub async fn catalog(&mut self) -> Result<v1::Catalog> {
         self.call(async |mut client| client.get_catalog(v1::Empty {}).await).await
-    }
-
-    pub async fn dataset(&mut self, digest: Digest) -> Result<Arc<Dataset>> {
-        let dataset = self.take_dataset(digest).await?;
-        Ok(self.dataset.insert((digest, dataset)).1.clone())
-    }
-
-    /// [`Self::dataset`], for a caller that will be the last to need it.
-    pub async fn take_dataset(&mut self, digest: Digest) -> Result<Arc<Dataset>> {
-        match self.dataset.take().filter(|(kept, _)| *kept == digest) {
-            Some((_, dataset)) => Ok(dataset),
-            None => Ok(Arc::new(self.store.get(digest).await?)),
-        }
     }
 
     /// Waits until this coordinator has gone, and looks for the next.

@@ -20,7 +20,6 @@ pub async fn interrupted() {
 }
 
 /// Ends at the next Ctrl-C or SIGTERM. From the call on, neither kills the process.
-#[cfg(unix)]
 pub fn stop_asked() -> impl Future<Output = ()> {
     use tokio::signal::unix::{SignalKind, signal};
     let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
@@ -31,10 +30,4 @@ pub fn stop_asked() -> impl Future<Output = ()> {
             _ = terminate.recv() => {}
         }
     }
-}
-
-/// Ends at the next Ctrl-C.
-#[cfg(not(unix))]
-pub async fn stop_asked() {
-    tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught");
 }

@@ -56,7 +56,7 @@ pub struct Voted {
 impl Voted {
     pub async fn read(session: &mut Session, predicted: &v1::Predicted) -> Result<Self> {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let dataset = session.dataset(parse(&version.digest)?).await?;
+        let dataset = session.store.dataset(parse(&version.digest)?).await?;
         let votes: Votes = session.store.get(parse(&predicted.votes)?).await?;
         if votes.each.len() != dataset.clips.len() {
             return Err(Error::failure(format!(

@@ -99,7 +99,6 @@ mod tests {
         let file = folder.path().join("new/secrets.json");
         let (first, second) = (Identity::kept_in(&file).unwrap(), Identity::kept_in(&file).unwrap());
         assert_eq!((first.token.reveal(), first.fingerprint), (second.token.reveal(), second.fingerprint));
-        #[cfg(unix)]
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
     }
 }

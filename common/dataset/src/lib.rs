@@ -49,7 +49,7 @@ pub use queue::queue;
 pub use relabel::{test_set, with_examples};
 pub use sheets::{Item, Stated, audacity, label_studio};
 pub use source::{Source, SourceFault, holds_audio};
-pub use survey::is_current;
+pub use survey::Survey;
 pub use training::{check_calibration, check_rate, trained_on, training_set, truth, with_labels};
 use tutti_store::{Dataset, File};
 

@@ -9,7 +9,7 @@ use tutti_store::{Batch, Dataset, File, Options, Order, Packed, Skipped, Store};
 
 use crate::pack::{self, Known, Reader};
 use crate::source::{Entry, Found, Listing, features, hdf5};
-use crate::tree::Access;
+use crate::tree::{Access, Facts};
 use crate::words::{count, note};
 use crate::{Error, Place, Progress, Source, SourceFault, blocking, cut, labels, parts, space, survey};
 
@@ -43,18 +43,17 @@ impl<'a> Listed<'a> {
             (Access::new(source.instance_credentials), source.options.clone(), source.clone());
         // The outline and the stamps come before the reading, so that a change during it shows next time.
         let look = move || {
-            let found = Found::new(&source, &access)?;
+            let found = Found::new(&source, &access, None)?;
             let (outline, listing) = (found.outline(), found.list()?);
-            let order = |entry: &Entry| {
-                let facts = listing.tree.facts(&entry.path);
-                Order {
-                    path: entry.path.clone(),
-                    stamp: facts.map(|facts| facts.stamp),
-                    bytes: facts.map_or(0, |facts| facts.bytes),
-                    marks: listing.options.sample.map(|_| entry.marks()),
-                }
+            let order = |(facts, entry): (Option<Facts>, &Entry)| Order {
+                path: entry.path.clone(),
+                stamp: facts.map(|facts| facts.stamp),
+                bytes: facts.map_or(0, |facts| facts.bytes),
+                marks: listing.options.sample.map(|_| entry.marks()),
             };
-            Ok::<_, Error>((outline, listing.entries.par_iter().map(order).collect(), listing))
+            let facts = listing.tree.facts_of_each(listing.entries.par_iter().map(|entry| &*entry.path));
+            let orders = facts.zip(&listing.entries).map(order).collect();
+            Ok::<_, Error>((outline, orders, listing))
         };
         let (outline, orders, listing) = blocking(look).await?;
         Ok(Self { listing, asked, outline, orders, previous })

@@ -7,30 +7,45 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use tokio::task::JoinHandle;
 use tutti_core::Digest;
 use tutti_store::Dataset;
 
-use crate::source::Found;
+use crate::source::{Found, Walked};
 use crate::tree::{Access, Tree};
 use crate::{Source, blocking};
 
-/// Whether reading `source` again would give `dataset` back. No audio is opened.
-pub async fn is_current(dataset: Arc<Dataset>, source: &Source) -> bool {
-    let Some(survey) = dataset.survey.filter(|_| dataset.options == source.options) else { return false };
-    let (access, source) = (Access::new(source.instance_credentials), source.clone());
-    blocking(move || {
-        let skipped_if_untouched = || {
-            let (tree, _) = Tree::locate(Path::new(&dataset.folder), &access).ok()?;
+/// A look at a source. It begins with what needs no dataset, so that one can be loaded meanwhile.
+pub struct Survey(JoinHandle<Option<Walked>>);
+
+impl Survey {
+    /// Starts to list `source`, if it is a folder on this machine.
+    pub fn begin(source: &Path) -> Self {
+        let source = source.to_owned();
+        Self(tokio::task::spawn_blocking(move || Walked::new(&source)))
+    }
+
+    /// Whether reading `source` again would give `dataset` back. No audio is opened.
+    pub async fn matches(self, dataset: Arc<Dataset>, source: &Source) -> bool {
+        let Some(survey) = dataset.survey.filter(|_| dataset.options == source.options) else { return false };
+        let (access, source) = (Access::new(source.instance_credentials), source.clone());
+        let own = access.clone();
+        let skipped_if_untouched = blocking(move || {
+            let (tree, _) = Tree::locate(Path::new(&dataset.folder), &own).ok()?;
             tree.index().ok()?;
-            let stamp = |path: &str| Some(tree.facts(path)?.stamp);
-            let untouched = dataset.files.par_iter().all(|file| stamp(&file.path) == Some(file.stamp));
-            untouched.then(|| Vec::from_iter(dataset.skipped.iter().filter_map(|file| stamp(&file.path))))
+            let now = tree.facts_of_each(dataset.files.par_iter().map(|file| &*file.path));
+            let untouched =
+                now.zip(&dataset.files).all(|(now, file)| now.is_some_and(|now| now.stamp == file.stamp));
+            let stamps = dataset.skipped.iter().filter_map(|file| Some(tree.facts(&file.path)?.stamp));
+            untouched.then(|| Vec::from_iter(stamps))
+        });
+        let outline = async {
+            let walked = self.0.await.ok().flatten();
+            blocking(move || Found::new(&source, &access, walked).ok()?.outline()).await
         };
-        let (outline, skipped) =
-            rayon::join(|| Found::new(&source, &access).ok()?.outline(), skipped_if_untouched);
+        let (outline, skipped) = futures::join!(outline, skipped_if_untouched);
         outline.zip(skipped).is_some_and(|(outline, skipped)| of(outline, skipped) == survey)
-    })
-    .await
+    }
 }
 
 /// The survey of a source, from its outline and the stamps of the files that were skipped, in order of path.

@@ -79,7 +79,7 @@ impl Dataset {
 pub struct File {
     /// Relative to the dataset's folder, with forward slashes, unless a table gave a path outside it.
     pub path: String,
-    /// The digest of what the file system says of it, which changes when it may have.
+    /// What the file system says of it, in a digest's 32 bytes. It changes when the file may have.
     pub stamp: Digest,
     /// The digest of its bytes, so that a file that was only touched or moved is not decoded again.
     pub bytes: Digest,

@@ -1,7 +1,7 @@
 //! Reading and writing objects by content.
 
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,7 +10,7 @@ use object_store::path::Path;
 use tutti_core::Digest;
 
 use crate::format::{self, Format};
-use crate::{Backend, Damage, Error};
+use crate::{Backend, Damage, Dataset, Error};
 
 const READS_AHEAD: usize = 8;
 
@@ -25,13 +25,24 @@ pub trait Objects: Debug + Send + Sync {
 }
 
 /// Typed, checked access to a store's objects. Clones are cheap.
-#[derive(Clone, Debug)]
-pub struct Store(Arc<dyn Objects>);
+#[derive(Clone)]
+pub struct Store {
+    objects: Arc<dyn Objects>,
+    last_dataset: Arc<Mutex<Option<Kept>>>,
+}
+
+type Kept = (Digest, Arc<Dataset>);
+
+impl Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.objects.fmt(f)
+    }
+}
 
 impl Store {
     /// The store whose bytes `objects` keeps.
     pub fn new(objects: impl Objects + 'static) -> Self {
-        Self(Arc::new(objects))
+        Self { objects: Arc::new(objects), last_dataset: Arc::default() }
     }
 
     /// An empty store that lasts as long as its handles.
@@ -41,25 +52,46 @@ impl Store {
 
     /// The bytes underneath.
     pub fn objects(&self) -> &dyn Objects {
-        &*self.0
+        &*self.objects
     }
 
     /// Stores `value`, and gives its name. Storing it again mends a damaged copy.
     pub async fn put<T: Format>(&self, value: &T) -> Result<Digest, Error> {
         let bytes = format::encode(value);
         let digest = Digest::of(&bytes);
-        self.0.write(digest, bytes.into()).await?;
+        self.objects.write(digest, bytes.into()).await?;
         Ok(digest)
     }
 
     /// Reads and checks the object that `digest` names.
     pub async fn get<T: Format>(&self, digest: Digest) -> Result<T, Error> {
         let key = key(digest);
-        let bytes = self.0.read(digest).await?.ok_or_else(|| Damage::Missing.to::<T>(&key))?;
+        let bytes = self.objects.read(digest).await?.ok_or_else(|| Damage::Missing.to::<T>(&key))?;
         if Digest::of(&bytes) != digest {
             return Err(Damage::Checksum.to::<T>(&key));
         }
         format::decode(&bytes, &key)
+    }
+
+    /// [`Self::get`] for a dataset. The last one is kept for all clones of this store, since a command and its
+    /// coordinator need it several times, and it may be a hundred megabytes.
+    pub async fn dataset(&self, digest: Digest) -> Result<Arc<Dataset>, Error> {
+        let dataset = self.take_dataset(digest).await?;
+        *self.last_dataset() = Some((digest, dataset.clone()));
+        Ok(dataset)
+    }
+
+    /// [`Self::dataset`], for a caller that will be the last to need it.
+    pub async fn take_dataset(&self, digest: Digest) -> Result<Arc<Dataset>, Error> {
+        let kept = self.last_dataset().take().filter(|(kept, _)| *kept == digest);
+        match kept {
+            Some((_, dataset)) => Ok(dataset),
+            None => self.get(digest).await.map(Arc::new),
+        }
+    }
+
+    fn last_dataset(&self) -> MutexGuard<'_, Option<Kept>> {
+        self.last_dataset.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads objects in order, a few ahead of the caller.
@@ -78,4 +110,25 @@ pub const OBJECTS: &str = "objects";
 /// The key of the object that `digest` names.
 pub fn key(digest: Digest) -> Path {
     Path::from(format!("{OBJECTS}/{digest:.2}/{digest}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::executor::block_on;
+
+    use super::*;
+
+    #[test]
+    fn clones_share_the_last_dataset_and_only_that() {
+        let store = Store::in_memory();
+        let put =
+            |source: &str| block_on(store.put(&Dataset { source: source.into(), ..Dataset::default() }));
+        let (one, other) = (put("one").unwrap(), put("other").unwrap());
+        let read = |digest| block_on(store.clone().dataset(digest)).unwrap();
+        let first = read(one);
+        assert!(Arc::ptr_eq(&first, &read(one)));
+        assert_eq!(read(other).source, "other");
+        assert_eq!(Arc::strong_count(&first), 1);
+        assert_eq!(Arc::strong_count(&block_on(store.take_dataset(other)).unwrap()), 1);
+    }
 }

@@ -5,6 +5,7 @@ mod retrain;
 mod study;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tonic::{Code, Status};
 use tutti_audio::SHIFTED_CLIPS;
@@ -200,7 +201,7 @@ impl Resolver {
             None => {
                 let (kept, held) = self.hold_out(&version, &whole, seed, "validation").await?;
                 set = tutti_dataset::training_set(&kept).map_err(refused)?;
-                (self.put_dataset(format!("{} (held out)", version.name), &held).await?, held)
+                (self.put_dataset(format!("{} (held out)", version.name), &held).await?, Arc::new(held))
             }
         };
         self.add(Purpose::Calibrate, validation, &held, &set, 0).await?;
@@ -335,9 +336,9 @@ impl Resolver {
         self.store.get(digest).await.map_err(store_status)
     }
 
-    async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
+    async fn dataset(&self, name: &str) -> Result<(Version, Arc<Dataset>), Status> {
         let digest = *named(&self.datasets, "dataset", &parse(name)?)?;
-        Ok((Version { name: name.into(), digest }, self.read(digest).await?))
+        Ok((Version { name: name.into(), digest }, self.store.dataset(digest).await.map_err(store_status)?))
     }
 
     async fn put(&mut self, value: &(impl tutti_store::Format + Sync)) -> Result<Digest, Status> {

@@ -83,7 +83,10 @@ impl Resolver {
             Some(name) => (self.dataset(name).await?, test),
             None => {
                 let (kept, held) = self.hold_out(&tested, &test, seed, "scoring what is retrained").await?;
-                ((self.put_dataset(format!("{} (to queue from)", tested.name), &kept).await?, kept), held)
+                (
+                    (self.put_dataset(format!("{} (to queue from)", tested.name), &kept).await?, kept.into()),
+                    held.into(),
+                )
             }
         };
         let labelled = require_labels(&version, &pool, set)?;

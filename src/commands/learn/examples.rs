@@ -50,7 +50,7 @@ pub async fn inherited(
         if name == *clips && was_asked {
             continue;
         }
-        let dataset = session.dataset(digest).await?;
+        let dataset = session.store.dataset(digest).await?;
         let known = Known::of(&dataset);
         let speaks_of = |topic: &Topic| !known.labelled(topic).is_empty();
         // Examples without any label are all positives. Clips that were only there to be asked about are not.
@@ -84,7 +84,7 @@ async fn resolve(session: &mut Session, forest: &Name, given: &str) -> Result<Na
     for number in 1..=catalog.datasets.len() + 1 {
         let name: Name = if number == 1 { stem.parse()? } else { format!("{stem}-{number}").parse()? };
         match datasets::find(&catalog, &name) {
-            Ok(digest) if datasets::is_same_source(&session.dataset(digest).await?.source, given) => {
+            Ok(digest) if datasets::is_same_source(&session.store.dataset(digest).await?.source, given) => {
                 free = Some(name);
                 break;
             }

@@ -6,7 +6,7 @@ use tutti_core::Digest;
 use tutti_store::{LabelsFrom, Options, Skipped};
 
 use super::sidecars::{self, Sidecar, Sidecars};
-use super::sorted::Sorted;
+use super::sorted::{Sorted, Walked};
 use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, tables};
 use crate::table::Table;
 use crate::tree::{Access, Kind, Tree};
@@ -36,7 +36,11 @@ enum Layout {
 }
 
 impl Found {
-    pub fn new(Source { path, options, .. }: &Source, access: &Access) -> Result<Self, Error> {
+    pub fn new(
+        Source { path, options, .. }: &Source,
+        access: &Access,
+        walked: Option<Walked>,
+    ) -> Result<Self, Error> {
         let (home, name) = Tree::locate(path, access)?;
         let source = name.as_ref().map_or_else(|| home.path.clone(), |name| home.path.join(name));
         let tree = match options.audio.as_ref().map(|audio| (audio, Tree::locate(Path::new(audio), access))) {
@@ -59,7 +63,7 @@ impl Found {
         };
         let mut found = Self { listing, audio: None, layout: Layout::Bare, lasting: name.is_none() };
         found.layout = match name {
-            None => found.folder(&home)?,
+            None => found.folder(&home, walked)?,
             Some(name) if matches!(Kind::of(&name), Kind::Lab | Kind::Text | Kind::Table) => {
                 found.label_file(&home, name)?
             }
@@ -73,9 +77,10 @@ impl Found {
     /// The digest of it all. One audio file has none, as it is listed in no time.
     pub fn outline(&self) -> Option<Digest> {
         let Listing { source, tree, options, skipped, .. } = &self.listing;
-        let mut hasher = blake3::Hasher::new();
+        let mut all = Vec::new();
         let mut add = |text: &str| {
-            hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
+            all.extend(text.len().to_le_bytes());
+            all.extend(text.as_bytes());
         };
         add(&format!("{source:?} {:?} {options:?} {skipped:?}", tree.path));
         self.audio.iter().flatten().for_each(|path| add(path));
@@ -87,7 +92,7 @@ impl Found {
             Layout::Sidecars(sidecars) => sidecars.files().for_each(|(place, text)| add_file(place, text)),
             Layout::Bare | Layout::Folders | Layout::Hdf5 | Layout::Features => {}
         }
-        self.lasting.then(|| hasher.finalize().into())
+        self.lasting.then(|| Digest::of(&all))
     }
 
     /// Each class comes out in one spelling.
@@ -111,9 +116,9 @@ impl Found {
         Ok(listing)
     }
 
-    fn folder(&mut self, home: &Tree) -> Result<Layout, Error> {
+    fn folder(&mut self, home: &Tree, walked: Option<Walked>) -> Result<Layout, Error> {
         let Listing { source, tree, options, skipped, notes, .. } = &mut self.listing;
-        let Sorted { audio, hdf5, misnamed, mut texts, mut others } = Sorted::new(tree.files())?;
+        let Sorted { audio, hdf5, misnamed, mut texts, mut others } = Sorted::all(tree, walked)?;
         if home.path != tree.path {
             texts = Sorted::new(home.files())?.texts;
         }

@@ -100,7 +100,7 @@ impl Paths {
         let mut paths = spellings.iter().map(|spelling| {
             let path = Path::new(spelling);
             let path = path.strip_prefix(&self.tree.path).map_or_else(|_| base.join(path), PathBuf::from);
-            portable(&plain(&path, base.components().count()))
+            portable(plain(&path, base.components().count()))
         });
         paths.find(|path| self.tree.facts(path).is_some()).map(Ok)
     }
@@ -156,7 +156,7 @@ fn likely(tree: &Tree, written: &str) -> Option<String> {
     endings(&written).next()?;
     let stem = |path: &str| Path::new(path).file_stem().map(ToOwned::to_owned);
     let files = tree.files().take(SEARCHED).flatten().filter(|path| Kind::of(path) == Kind::Audio);
-    let scored = files.map(|path| portable(&path)).filter_map(|path| {
+    let scored = files.map(portable).filter_map(|path| {
         let key = classes::key(&path);
         let (other_stem, distance) = (stem(&key) != stem(&written), strsim::osa_distance(&key, &written));
         (!other_stem || distance <= 1 + written.len() / 8).then_some((

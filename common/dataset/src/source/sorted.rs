@@ -1,11 +1,11 @@
 //! A folder's files, by what they are for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use crate::Error;
-use crate::tree::{Kind, Tree, portable};
+use crate::tree::{Access, Kind, Tree, portable};
 
 /// Each kind is in order of path.
 #[derive(Default)]
@@ -17,6 +17,20 @@ pub(super) struct Sorted {
     /// Those that may hold labels.
     pub texts: Vec<String>,
     pub others: Vec<String>,
+}
+
+/// A folder's files, found before it was known how to read them.
+pub(crate) struct Walked {
+    folder: PathBuf,
+    files: Sorted,
+}
+
+impl Walked {
+    /// Unless it is no folder on this machine, or cannot be listed.
+    pub fn new(folder: &Path) -> Option<Self> {
+        let (tree, _) = folder.is_dir().then(|| Tree::locate(folder, &Access::new(false)))?.ok()?;
+        Some(Self { files: Sorted::new(tree.files()).ok()?, folder: tree.path })
+    }
 }
 
 impl Sorted {
@@ -32,11 +46,18 @@ impl Sorted {
                 Kind::Lab | Kind::Text | Kind::Table if file.to_str().is_some() => &mut sorted.texts,
                 _ => &mut sorted.others,
             };
-            kind.push(portable(&file));
+            kind.push(portable(file));
         }
         let Self { audio, hdf5, misnamed, texts, others } = &mut sorted;
         [audio, hdf5, misnamed, texts, others].into_iter().for_each(|paths| paths.par_sort_unstable());
         Ok(sorted)
+    }
+
+    pub fn all(tree: &Tree, walked: Option<Walked>) -> Result<Self, Error> {
+        match walked {
+            Some(Walked { folder, files }) if folder == tree.path => Ok(files),
+            _ => Self::new(tree.files()),
+        }
     }
 
     pub fn top(tree: &Tree) -> Result<Self, Error> {

@@ -1,19 +1,20 @@
 //! A folder of the user's, on a disk or in a bucket. All but [`Tree::fetch`] blocks.
 
 mod bucket;
+mod facts;
 mod walk;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use tempfile::TempPath;
 use tokio::runtime::Handle;
-use tutti_core::Digest;
 use tutti_store::Order;
 
 use self::bucket::Bucket;
+use self::facts::Asker;
+pub(crate) use self::facts::Facts;
 pub(crate) use self::walk::{Kind, portable};
 use crate::{Error, Fault, Place, text};
 
@@ -29,14 +30,6 @@ impl Access {
     pub fn new(instance_credentials: bool) -> Self {
         Self { instance_credentials, runtime: Handle::current() }
     }
-}
-
-/// What a file system or a bucket says of a file.
-#[derive(Clone, Copy)]
-pub(crate) struct Facts {
-    /// Changes when the file may have.
-    pub stamp: Digest,
-    pub bytes: u64,
 }
 
 /// The paths that its methods take and give are relative to it, with forward slashes.
@@ -126,9 +119,21 @@ impl Tree {
 
     /// Unless there is no such file, or it is a pipe.
     pub fn facts(&self, path: &str) -> Option<Facts> {
+        self.ask(&mut Asker::default(), path)
+    }
+
+    /// [`Self::facts`] of many files, which is fastest in order of path.
+    pub fn facts_of_each<'a>(
+        &self,
+        paths: impl IndexedParallelIterator<Item = &'a str>,
+    ) -> impl IndexedParallelIterator<Item = Option<Facts>> {
+        paths.map_init(Asker::default, |asker, path| self.ask(asker, path))
+    }
+
+    fn ask<'a>(&self, asker: &mut Asker<'a>, path: &'a str) -> Option<Facts> {
         match &self.bucket {
             Some(bucket) => bucket.facts(path),
-            None => facts(&self.path.join(path)),
+            None => asker.facts(&self.path, path),
         }
     }
 
@@ -167,22 +172,4 @@ impl From<Bucket> for Tree {
     fn from(bucket: Bucket) -> Self {
         Self { path: bucket.url().into(), bucket: Some(Arc::new(bucket)) }
     }
-}
-
-/// Size and date alone would not do: clips of one length from an archive with fixed dates share both.
-fn facts(path: &Path) -> Option<Facts> {
-    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    #[cfg(unix)]
-    let stamp = {
-        use std::os::unix::fs::MetadataExt;
-        let dates = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
-        let facts = [dates, [metadata.size() as i64, metadata.ino() as i64, 0, 0]];
-        Digest::of(bytemuck::bytes_of(&facts))
-    };
-    #[cfg(not(unix))]
-    let stamp = {
-        let facts = (metadata.len(), metadata.modified().ok()?, metadata.created().ok(), path);
-        Digest::of(format!("{facts:?}").as_bytes())
-    };
-    Some(Facts { stamp, bytes: metadata.len() })
 }

@@ -1,7 +1,7 @@
 //! The files under a folder, and what their names say that they are.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -56,7 +56,7 @@ pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error
     // Cutting text takes a fraction of the time of comparing components.
     let cut = move |path: &Path| {
         let rest = path.to_str()?.get(folder.as_os_str().len()..)?;
-        Some(PathBuf::from(rest.trim_start_matches(std::path::MAIN_SEPARATOR)))
+        Some(PathBuf::from(rest.trim_start_matches(MAIN_SEPARATOR)))
     };
     let relative =
         move |path: &Path| cut(path).unwrap_or_else(|| path.strip_prefix(folder).unwrap_or(path).into());
@@ -77,6 +77,8 @@ pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error
 }
 
 /// With forward slashes on every system.
-pub(crate) fn portable(path: &Path) -> String {
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+pub(crate) fn portable(path: impl Into<PathBuf>) -> String {
+    let text =
+        path.into().into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into());
+    if MAIN_SEPARATOR == '/' { text } else { text.replace(MAIN_SEPARATOR, "/") }
 }

@@ -1,8 +1,12 @@
 use std::fs;
 
-use tutti_dataset::is_current;
+use tutti_dataset::Survey;
 
 use crate::*;
+
+async fn is_current(dataset: Arc<Dataset>, source: &Source) -> bool {
+    Survey::begin(&source.path).matches(dataset, source).await
+}
 
 /// Checks that `source` is current until `change`, is not after it, and is once it has been read again.
 async fn assert_noticed(scene: &Scene, source: &str, what: &str, change: impl FnOnce()) {
@@ -27,6 +31,25 @@ async fn any_change_to_a_folder_of_classes_is_noticed() {
     assert_noticed(&scene, "in", "a skipped file mended", || scene.audio("in/a/bad.wav", 6, 0.1)).await;
     assert_noticed(&scene, "in", "a new .lab", || drop(scene.write("in/a/1.lab", "0 0.2 x"))).await;
     assert_noticed(&scene, "in", "a label", || drop(scene.write("in/a/1.lab", "0 0.2 y"))).await;
+}
+
+#[tokio::test]
+async fn an_edit_that_keeps_size_and_date_is_noticed_in_any_of_files_with_one_name() {
+    let scene = Scene::new();
+    let paths = Vec::from_iter(
+        ["", "a/", "a/b/", "c/"].iter().flat_map(|at| (0..4).map(move |n| format!("in/{at}{n}.wav"))),
+    );
+    paths.iter().zip(0..).for_each(|(path, seed)| scene.audio(path, seed, 0.1));
+    for (path, seed) in paths.iter().zip(100..) {
+        let edit = || {
+            let date = fs::metadata(scene.path(path)).unwrap().modified().unwrap();
+            // The system dates a change by a clock that ticks every few milliseconds.
+            std::thread::sleep(std::time::Duration::from_millis(11));
+            scene.audio(path, seed, 0.1);
+            fs::File::open(scene.path(path)).unwrap().set_modified(date).unwrap();
+        };
+        assert_noticed(&scene, "in", path, edit).await;
+    }
 }
 
 #[tokio::test]
