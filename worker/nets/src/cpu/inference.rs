@@ -1,6 +1,7 @@
-//! Inference. With the statistics known, one thread takes one clip through all of one member's layers.
+//! Inference. With the statistics known, one thread takes a few clips through all of one member's layers.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -16,12 +17,16 @@ use super::weights::Weights;
 use crate::layers::{FEATURES, LAST, LAYERS, Layer};
 
 /// The first layers have long rows and few weights, so each row goes through all of them while it is in the
-/// cache. The others take the whole clip at once.
+/// cache. The next take a whole clip at once.
 const BY_ROW: usize = 7;
+/// The layers after these have few positions and more weights than the cache holds, so clips go through them
+/// [`TOGETHER`].
+const BY_CLIP: usize = 13;
+const TOGETHER: usize = 4;
 
 thread_local! {
-    /// Two for a row, and two for the clip: a layer reads one and writes the other.
-    static STORED: RefCell<[[Buffer; 2]; 2]> = RefCell::default();
+    /// Two each for a row, a clip and the clips together: a layer reads one and writes the other.
+    static STORED: RefCell<[[Buffer; 2]; 3]> = RefCell::default();
 }
 
 /// A member's trunk, laid out for the kernels.
@@ -42,8 +47,9 @@ pub fn infer(members: &[Inference], spectrograms: &[f32]) -> Vec<f32> {
     };
     let paired: Vec<_> = spectrograms.par_chunks(SPECTROGRAM_LEN / rows).map(pair).collect();
     let mut features = vec![0.0; members.len() * clips * FEATURES];
-    features.par_chunks_mut(FEATURES).enumerate().with_max_len(1).for_each(|(n, features)| {
-        members[n / clips].run(&paired[n % clips * rows..][..rows], features);
+    features.par_chunks_mut(clips.max(1) * FEATURES).zip(members).for_each(|(features, member)| {
+        let together = features.par_chunks_mut(TOGETHER * FEATURES).zip(paired.par_chunks(TOGETHER * rows));
+        together.with_max_len(1).for_each(|(features, paired)| member.run(paired, features));
     });
     features
 }
@@ -57,35 +63,45 @@ impl Inference {
         Self { layers: LAYERS.iter().map(layer).collect(), kernels }
     }
 
-    /// `paired` has the frames under each row of the first layer.
+    /// `paired` has the frames under each row of the first layer, clip after clip.
     fn run(&self, paired: &[Buffer], features: &mut [f32]) {
-        let words = |layer: &Layer, rows| self.kernels.words(rows * layer.row_len());
-        STORED.with_borrow_mut(|[row_buffers, clip_buffers]| {
-            let [(mut from, mut to), (mut row_from, mut row_to)] =
-                [clip_buffers, row_buffers].map(|[a, b]| (a, b));
-            let [first, by_row @ .., last] = &LAYERS[..BY_ROW] else {
-                unreachable!("several layers go by row")
-            };
-            for (frames, out) in
-                paired.iter().zip(from.first(words(last, last.rows)).chunks_mut(words(last, 1)))
+        let (clips, [by_row, by_clip]) =
+            (features.len() / FEATURES, [BY_ROW, BY_CLIP].map(|end| &LAYERS[end - 1]));
+        STORED.with_borrow_mut(|[row, clip, together]| {
+            let outs = together[0].first(self.words(by_clip, clips * by_clip.rows));
+            for (paired, out) in
+                paired.chunks(LAYERS[0].rows).zip(outs.chunks_mut(self.words(by_clip, by_clip.rows)))
             {
-                self.block(first).forward_paired(
-                    frames,
-                    row_from.first(words(first, 1)),
-                    [Ahead::NOTHING; 2],
-                );
-                for layer in by_row {
-                    self.layer(layer, row_from, row_to.first(words(layer, 1)));
-                    (row_from, row_to) = (row_to, row_from);
+                let outs = clip[0].first(self.words(by_row, by_row.rows));
+                for (frames, out) in paired.iter().zip(outs.chunks_mut(self.words(by_row, 1))) {
+                    let first = row[0].first(self.words(&LAYERS[0], 1));
+                    self.block(&LAYERS[0]).forward_paired(frames, first, [Ahead::NOTHING; 2]);
+                    self.layer(by_row, self.through(1..BY_ROW - 1, |_| 1, row), out);
                 }
-                self.layer(last, row_from, out);
+                self.layer(by_clip, self.through(BY_ROW..BY_CLIP - 1, |layer| layer.rows, clip), out);
             }
-            for layer in &LAYERS[BY_ROW..] {
-                self.layer(layer, from, to.first(words(layer, layer.rows)));
-                (from, to) = (to, from);
-            }
-            self.kernels.read_outputs(self.activations(LAST, from), features);
+            let last = self.through(BY_CLIP..LAYERS.len(), |layer| clips * layer.rows, together);
+            self.kernels.read_outputs(self.activations(LAST, last), features);
         });
+    }
+
+    /// Takes the activations in the first buffer through `layers`, each of which has `rows`.
+    fn through<'a>(
+        &self,
+        layers: Range<usize>,
+        rows: impl Fn(&Layer) -> usize,
+        [from, to]: &'a mut [Buffer; 2],
+    ) -> &'a [f32] {
+        let (mut from, mut to) = (from, to);
+        for layer in &LAYERS[layers] {
+            self.layer(layer, from, to.first(self.words(layer, rows(layer))));
+            (from, to) = (to, from);
+        }
+        from
+    }
+
+    fn words(&self, layer: &Layer, rows: usize) -> usize {
+        self.kernels.words(rows * layer.row_len())
     }
 
     /// Any layer but the first. `words` are the activations of the one before.
