@@ -73,6 +73,7 @@ async fn summary(session: &Session, ensemble: &v1::Ensemble) -> Result<(Value, [
         "recipe": ensemble.recipe.map(Recipe::try_from).transpose()?,
         "trees": ensemble.trees.as_ref().map(forest::json).transpose()?,
         "members": ensemble.members,
+        "referee": ensemble.referee,
         "calibration": calibration,
         "parent": ensemble.parent.as_ref().map(parent_json),
     });
@@ -105,6 +106,7 @@ async fn show(session: &mut Session, name: &Name) -> Result<()> {
     let (json, row) = summary(session, &ensemble).await?;
     let members =
         ensemble.members.iter().enumerate().map(|(index, digest)| [index.to_string(), digest.clone()]);
+    let members = members.chain(ensemble.referee.iter().map(|digest| ["referee".into(), digest.clone()]));
     let members = if ensemble.trees.is_some() { String::new() } else { table(["member", "digest"], members) };
     print::result(&session.settings, &json, &format!("{}\n{members}", table(HEADING, [row])))
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use tutti_core::settings::Settings;
-use tutti_methods::{DatasetEstimate, Estimates, Estimator};
+use tutti_methods::{CalibrationPoint, ClassScore, DatasetEstimate, Estimates, Estimator};
 use tutti_proto::v1;
 
 use crate::error::{Error, Result};
 use crate::print::{self, count, table};
 
-/// The most classes that a dataset's mix names.
+/// The most classes that are named for a dataset.
 const CLASSES_SHOWN: usize = 4;
 
 pub fn of(result: &v1::JobResult) -> Result<Estimates> {
@@ -50,16 +50,8 @@ pub fn check(estimates: &Estimates, least: Option<f64>) -> Result<()> {
 fn describe(name: Option<&str>, estimates: &Estimates) -> String {
     let (members, classes) = (count(estimates.members, "member"), estimates.classes.join(", "));
     let mut text = format!("{}: {members}, classes {classes}\n\n", name.unwrap_or("the ensemble"));
-    let points = estimates.calibration.points.iter().map(|point| {
-        let [accuracy, vote, baseline] = [point.accuracy, point.vote_accuracy, point.baseline].map(percent);
-        let [mcq, eaq] =
-            [Estimator::Mcq, Estimator::Eaq].map(|quality| format!("{:.3}", point.qualities[&quality]));
-        [point.name.clone(), point.clips.to_string(), accuracy, vote, baseline, mcq, eaq]
-    });
-    text += &table(
-        ["calibrated on", "clips", "accuracy", "vote accuracy", "commonest label", "MCQ", "EAQ"],
-        points,
-    );
+    text += &calibration(estimates);
+    text += &format!("\n{}", by_class(estimates));
     if estimates.datasets.is_empty() {
         return text;
     }
@@ -69,12 +61,14 @@ fn describe(name: Option<&str>, estimates: &Estimates) -> String {
             some if 0 < some && some < dataset.clips => format!("{} of {some}", known(dataset.accuracy)),
             _ => known(dataset.accuracy),
         };
+        let truth = truth + &dataset.baseline.map(|it| format!(" ({})", percent(it))).unwrap_or_default();
         let [estimate, vote] = [dataset.estimate, dataset.vote_estimate].map(percent);
         let mix = class_mix(&estimates.classes, &dataset.class_mix);
         [dataset.name.clone(), dataset.clips.to_string(), estimate, span(dataset.range), truth, vote, mix]
     };
-    let heading =
-        ["dataset", "clips", "estimate", "range", "true accuracy", "vote estimate", "estimated class mix"];
+    let is_labelled = estimates.datasets.iter().any(|dataset| dataset.labelled > 0);
+    let truth = if is_labelled { "true accuracy (commonest label)" } else { "true accuracy" };
+    let heading = ["dataset", "clips", "estimate", "range", truth, "vote estimate", "estimated class mix"];
     text += &format!("\n{}", table(heading, estimates.datasets.iter().map(headline)));
 
     let mut others: BTreeSet<_> =
@@ -89,15 +83,50 @@ fn describe(name: Option<&str>, estimates: &Estimates) -> String {
     text += &format!("\n{}\n", table(heading, estimates.datasets.iter().map(by_others)));
     text += &match (estimates.estimator, estimates.calibration.referee_weight) {
         (Estimator::Blend, Some(weight)) => format!(
-            "the estimate is {:.0}% agreement with the referee (RAQ), and the rest among the members (SAQ)\n",
-            100.0 * weight
+            "the estimate weighs agreement with the referee (RAQ) by {weight:.2}, and among the members (SAQ) by {:.2}",
+            1.0 - weight
         ),
-        (estimator, _) => format!("the estimate is {estimator}'s\n"),
+        (estimator, _) => format!("the estimate is {estimator}'s"),
     };
+    text += "\nits range is not a confidence interval: that takes an audit\n";
     for dataset in &estimates.datasets {
         text.extend(remarks(name, dataset).iter().map(|remark| format!("{}: {remark}\n", dataset.name)));
     }
     text
+}
+
+fn calibration(estimates: &Estimates) -> String {
+    let points = &estimates.calibration.points;
+    let qualities = [Estimator::Raq, Estimator::Saq, Estimator::Mcq, Estimator::Eaq];
+    let qualities = Vec::from_iter(
+        qualities.iter().filter(|it| points.iter().all(|point| point.qualities.contains_key(it))),
+    );
+    let referee = estimates.calibration.referee_weight.map(|_| "referee's");
+    let heading = ["calibrated on", "clips", "accuracy", "vote's"]
+        .into_iter()
+        .chain(referee)
+        .chain(["commonest label"]);
+    let heading = heading.map(String::from).chain(qualities.iter().map(ToString::to_string));
+    let row = |point: &CalibrationPoint| {
+        let mut row = vec![point.name.clone(), point.clips.to_string()];
+        row.extend([point.accuracy, point.vote_accuracy].map(percent));
+        row.extend(referee.map(|_| known(point.referee_accuracy)));
+        row.push(percent(point.baseline));
+        row.extend(qualities.iter().map(|quality| format!("{:.3}", point.qualities[quality])));
+        row
+    };
+    table(Vec::from_iter(heading), points.iter().map(row))
+}
+
+fn by_class(estimates: &Estimates) -> String {
+    let class = if estimates.classes.len() > CLASSES_SHOWN { "worst classes" } else { "class" };
+    let row = |ClassScore { set, class, precision, recall }| {
+        [set.into(), class.into(), known(precision), known(recall)]
+    };
+    table(
+        ["the vote on", class, "precision", "recall"],
+        estimates.class_scores(CLASSES_SHOWN).into_iter().map(row),
+    )
 }
 
 /// What a reader must know of a dataset's estimate.

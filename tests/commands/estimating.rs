@@ -209,8 +209,9 @@ fn a_report_is_on_the_datasets_that_were_estimated_and_says_what_produced_it() {
     assert_eq!(lab.granted("report songs --out again.html", [""]), [0]);
     let page = lab.read("again.html");
     assert_eq!(page, lab.read("out/report.html"));
-    let member = lab.json("ensemble show songs")["members"][2].as_str().unwrap()[..12].to_owned();
-    for fact in ["long.wav", "seed 7", env!("CARGO_PKG_VERSION"), &member] {
+    let shown = lab.json("ensemble show songs");
+    let [member, referee] = [&shown["members"][2], &shown["referee"]].map(|it| &it.as_str().unwrap()[..12]);
+    for fact in ["long.wav", "seed 7", env!("CARGO_PKG_VERSION"), member, referee] {
         assert!(page.contains(fact), "{fact}");
     }
     lab.run("dataset remove new");

@@ -37,3 +37,15 @@ fn foreign_ensemble_is_estimated_without_a_store_and_a_gap_in_it_is_refused() {
     assert_eq!(refused.wait(), Some(2));
     assert_eq!(refused.stderr(), "error: gap.csv: member \"10\" has no row for 1 clip, such as \"351\"\n");
 }
+
+#[test]
+fn a_rare_class_that_is_never_found_shows_beside_a_high_accuracy() {
+    let lab = Lab::new();
+    let row = |row| format!("{},{},0.99,0.01,{}\n", row / 2, row % 2, if row < 2 { "owl" } else { "none" });
+    lab.write("night.csv", format!("clip,member,none,owl,label\n{}", String::from_iter((0..200).map(row))));
+    let text = lab.run("estimate --predictions night.csv --calibration night.csv");
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    for fact in ["night owl - 0.0% night none 99.0% 100.0%", "99.0% (99.0%)", "not a confidence interval"] {
+        assert!(words.contains(fact), "{fact}: {text}");
+    }
+}

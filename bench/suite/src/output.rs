@@ -76,6 +76,13 @@ impl Output {
         Evidence::new(&set.name, tally)
     }
 
+    /// What `tutti estimate --predictions` would know of a set.
+    pub fn without_audio(&self, set: &Heard) -> Evidence {
+        let mut tally = Tally::new(self.members(), self.classes.len());
+        set.clips().zip(&set.labels).for_each(|(clip, &label)| tally.add(clip, Some(label)));
+        Evidence::new(&set.name, tally)
+    }
+
     /// The validation set, with its shifted copies.
     pub fn calibration(&self) -> Evidence {
         let shifted = self.validation[1..].iter().map(|set| (set.name.clone(), self.evidence(set).tally));

@@ -22,6 +22,8 @@ struct Case {
     /// How many clips the estimated mix, and the voted one, put in the wrong class, as shares.
     mix_errors: [f64; 2],
     dataset: DatasetEstimate,
+    /// From the members' probabilities alone.
+    foreign: DatasetEstimate,
 }
 
 type Figure<'a> = (String, Box<dyn Fn(&Case) -> Option<f64> + 'a>);
@@ -43,7 +45,11 @@ pub fn print(work: &Path, members: usize) -> Result<()> {
         for (natural, sets) in [(true, &output.natural), (false, &output.synthetic)] {
             let evidence: Vec<_> = sets.iter().map(|set| output.evidence(set)).collect();
             let estimates = estimate(&output.classes, &[output.calibration()], &evidence)?;
-            cases.extend(estimates.datasets.into_iter().zip(sets).map(|(dataset, set)| Case {
+            let evidence: Vec<_> = sets.iter().map(|set| output.without_audio(set)).collect();
+            let foreign =
+                estimate(&output.classes, &[output.without_audio(&output.validation[0])], &evidence)?;
+            let each = estimates.datasets.into_iter().zip(foreign.datasets).zip(sets);
+            cases.extend(each.map(|((dataset, foreign), set)| Case {
                 ensemble: format!("`{problem}`, {epochs} epochs, {} members", output.members()),
                 chosen_on: CHOSEN_ON.contains(&problem.as_str()),
                 long,
@@ -51,6 +57,7 @@ pub fn print(work: &Path, members: usize) -> Result<()> {
                 validation_accuracy: estimates.calibration.points[0].accuracy,
                 mix_errors: mix_errors(&dataset, set),
                 dataset,
+                foreign,
             }));
         }
         outputs.push(output);
@@ -81,7 +88,7 @@ fn errors(cases: &[Case]) {
     rows.push(("The validation accuracy".into(), Box::new(|case| off(case, case.validation_accuracy))));
     rows.push(("R(k) as it is".into(), Box::new(|case| off(case, case.dataset.qualities[&Estimator::Mcq]))));
     rows.extend([
-        figure("Accuracy in range, %", |case| Some(is_in_range(case).into())),
+        figure("Accuracy in range, %", |case| Some(is_in_range(&case.dataset).into())),
         figure("The range's width", |case| Some(case.dataset.range[1] - case.dataset.range[0])),
         figure("Flagged, %", |case| Some(is_flagged(case).into())),
         figure("Error where flagged", |case| error(case).filter(|_| is_flagged(case)).map(f64::abs)),
@@ -91,6 +98,9 @@ fn errors(cases: &[Case]) {
         }),
         figure("Class mix, estimated", |case| Some(case.mix_errors[0])),
         figure("Class mix, as voted", |case| Some(case.mix_errors[1])),
+        figure("`--predictions`: error", |case| Some((case.foreign.estimate - case.foreign.accuracy?).abs())),
+        figure("... accuracy in range, %", |case| Some(is_in_range(&case.foreign).into())),
+        figure("... the range's width", |case| Some(case.foreign.range[1] - case.foreign.range[0])),
     ]);
     let column =
         |name, keep: fn(&Case) -> bool| (name, Vec::from_iter(cases.iter().filter(|case| keep(case))));
@@ -117,9 +127,9 @@ fn error(case: &Case) -> Option<f64> {
     Some(case.dataset.estimate - case.dataset.accuracy?)
 }
 
-fn is_in_range(case: &Case) -> bool {
-    let [low, high] = case.dataset.range;
-    case.dataset.accuracy.is_some_and(|accuracy| (low..=high).contains(&accuracy))
+fn is_in_range(dataset: &DatasetEstimate) -> bool {
+    let [low, high] = dataset.range;
+    dataset.accuracy.is_some_and(|accuracy| (low..=high).contains(&accuracy))
 }
 
 fn is_flagged(case: &Case) -> bool {

@@ -41,6 +41,10 @@ pub struct CalibrationPoint {
     pub baseline: f64,
     /// The accuracy of the ensemble's referee, if it has one.
     pub referee_accuracy: Option<f64>,
+    /// The vote's precision for each class, as [a dataset's](crate::DatasetEstimate::precision). Empty for a shift.
+    pub precision: Vec<Option<f64>>,
+    /// Its recall, likewise.
+    pub recall: Vec<Option<f64>>,
 }
 
 impl CalibrationPoint {
@@ -53,6 +57,8 @@ impl CalibrationPoint {
             baseline: tally.baseline()?,
             referee_accuracy: tally.referee_accuracy(),
             qualities: qualities(&tally.labelled, tally.members, rtq),
+            precision: Vec::new(),
+            recall: Vec::new(),
         })
     }
 }
@@ -63,7 +69,9 @@ impl Calibration {
         let (mut points, mut shifted) = (Vec::new(), Vec::new());
         for Evidence { name, tally, shifted: copies, rtq, .. } in sets {
             let unlabelled = || Error::Unlabelled { dataset: name.clone() };
-            points.push(CalibrationPoint::of(name, tally, *rtq).ok_or_else(unlabelled)?);
+            let (precision, recall) = tally.precision_and_recall();
+            let point = CalibrationPoint::of(name, tally, *rtq).ok_or_else(unlabelled)?;
+            points.push(CalibrationPoint { precision, recall, ..point });
             let point =
                 |(shift, copy): &(_, _)| CalibrationPoint::of(&format!("{name}, {shift}"), copy, None);
             shifted.extend(copies.iter().filter_map(point));

@@ -42,7 +42,8 @@ impl Confusion {
         let rate = |(&(label, choice), &votes): (&(u16, u16), &u64)| {
             (label.into(), choice.into(), votes as f64 / totals[usize::from(label)] as f64)
         };
-        let accuracy = self.right() as f64 / totals.iter().sum::<u64>() as f64;
+        let all = totals.iter().sum::<u64>() as f64;
+        let accuracy = self.right() as f64 / all;
         let stray = (1.0 - accuracy) / (classes - 1).max(1) as f64;
         let unseen = || (0..classes).filter(|&class| totals[class] == 0);
         Rates {
@@ -52,6 +53,7 @@ impl Confusion {
                 .map(rate)
                 .chain(unseen().map(|class| (class, class, accuracy - stray)))
                 .collect(),
+            labelled: totals.iter().map(|&total| total as f64 / all).collect(),
             floors: totals.iter().map(|&total| if total == 0 { stray } else { 0.0 }).collect(),
         }
     }
@@ -71,8 +73,11 @@ impl Confusion {
     pub fn explain(&self, chosen: &[f64]) -> (Vec<f64>, f64) {
         let classes = chosen.len();
         let rates = self.rates(classes);
-        let Rates { cells, floors } = &rates;
-        let mut mix = vec![1.0 / classes as f64; classes];
+        let Rates { cells, floors, labelled } = &rates;
+        // The search cannot part classes that members do not tell apart, so those must start as they were labelled.
+        let start = |&share: &f64| if share > 0.0 { share } else { 1.0 / classes as f64 };
+        let whole: f64 = labelled.iter().map(start).sum();
+        let mut mix = Vec::from_iter(labelled.iter().map(|share| start(share) / whole));
         for _ in 0..MOST_STEPS {
             let floor: f64 = floors.iter().zip(&mix).map(|(floor, share)| floor * share).sum();
             let mut expected = vec![floor; classes];
@@ -105,6 +110,8 @@ struct Rates {
     /// `(class, choice, chance)`
     cells: Vec<(usize, usize, f64)>,
     floors: Vec<f64>,
+    /// Each class's share of the labels.
+    labelled: Vec<f64>,
 }
 
 impl Rates {
@@ -137,6 +144,14 @@ mod tests {
                 "{mix:?}"
             );
         }
+    }
+
+    #[test]
+    fn classes_that_members_do_not_tell_apart_keep_their_labelled_shares() {
+        let mut confusion = Confusion::default();
+        (0..100).for_each(|clip| confusion.add(u16::from(clip == 0), &[5, 0]));
+        let (mix, accuracy) = confusion.explain(&[1.0, 0.0]);
+        assert!((mix[1] - 0.01).abs() < 1e-9 && (accuracy - 0.99).abs() < 1e-9, "{mix:?} {accuracy}");
     }
 
     #[test]

@@ -7,6 +7,7 @@
 mod audit;
 mod blend;
 mod calibration;
+mod classes;
 mod confidences;
 mod confusion;
 mod embeddings;
@@ -28,6 +29,7 @@ mod vote;
 
 pub use audit::{Audit, AuditDesign};
 pub use calibration::{Calibration, CalibrationPoint};
+pub use classes::ClassScore;
 pub use estimates::{DatasetEstimate, Estimates, Evidence, estimate};
 pub use estimator::Estimator;
 pub use line::{Line, SETS_FOR_FREE_LINE};

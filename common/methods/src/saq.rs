@@ -86,6 +86,8 @@ pub(crate) mod tests {
             vote_accuracy: 0.0,
             baseline: 0.0,
             referee_accuracy: None,
+            precision: Vec::new(),
+            recall: Vec::new(),
         }
     }
 

@@ -11,6 +11,9 @@ use crate::axis::Axis;
 use crate::plot::Plot;
 use crate::words::{count, letter, percent};
 
+/// The most classes that are named for a dataset.
+const CLASSES_SHOWN: usize = 10;
+
 /// What a report shows.
 #[derive(Clone, Copy, Debug)]
 pub struct Report<'a> {
@@ -66,16 +69,16 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// The commonest classes, with their shares of the votes and of the estimated mix. Past ten, the rest make one
-    /// entry.
+    /// The commonest classes, with their shares of the votes and of the estimated mix. Past [`CLASSES_SHOWN`], the
+    /// rest make one entry.
     fn class_mix(&self, dataset: &DatasetEstimate) -> Vec<(String, f64, f64)> {
         let shares = dataset.predicted.iter().map(|&clips| clips as f64 / dataset.clips as f64);
         let classes = self.estimates.classes.iter().zip(shares).zip(&dataset.class_mix);
         let mut mix: Vec<_> =
             classes.map(|((class, voted), &estimated)| (class.clone(), voted, estimated)).collect();
         mix.sort_by(|a, b| b.1.total_cmp(&a.1));
-        if mix.len() > 10 {
-            let rest = mix.split_off(9);
+        if mix.len() > CLASSES_SHOWN {
+            let rest = mix.split_off(CLASSES_SHOWN - 1);
             let (voted, estimated) = (rest.iter().map(|c| c.1).sum(), rest.iter().map(|c| c.2).sum());
             mix.push((format!("{} others", rest.len()), voted, estimated));
         }
@@ -111,9 +114,8 @@ impl Page<'_> {
             Estimator::Blend => {
                 let weight = self.estimates.calibration.referee_weight.unwrap_or(0.0);
                 &format!(
-                    "RAQ's figure at {} and SAQ's at {}, by how well the referee does beside the members.",
-                    percent(weight),
-                    percent(1.0 - weight)
+                    "RAQ's figure weighed by {weight:.2} and SAQ's by {:.2}, from how well the referee does beside the members.",
+                    1.0 - weight
                 )
             }
             Estimator::Raq => {

@@ -174,3 +174,11 @@ fn a_blend_is_explained_with_the_share_of_each_line_and_the_referees_accuracy() 
     }
     assert!(without.contains("SAQ (the estimate)") && !without.to_lowercase().contains("referee"));
 }
+
+#[test]
+fn precision_and_recall_are_shown_for_a_labelled_set() {
+    let mut estimates = estimates("", 5, 2, 1, 0);
+    let point = &mut estimates.calibration.points[0];
+    (point.precision[1], point.recall[1]) = (Some(0.123), Some(0.045));
+    assert!(page("classes", "", &estimates, 0).contains("<td>12.3%</td><td>4.5%</td>"));
+}

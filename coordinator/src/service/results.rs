@@ -155,6 +155,7 @@ pub(super) fn ensemble(name: &Name, ensemble: &Ensemble) -> v1::Ensemble {
             labels: parent.labels,
         }),
         trees: None,
+        referee: Some(ensemble.referee.to_string()),
     }
 }
 

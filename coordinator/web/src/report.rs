@@ -37,7 +37,7 @@ pub async fn report(store: &Store, result: &v1::JobResult, notice: Option<&str>)
     let (training, mut recordings) = (read::<TrainingSet>(store, &ensemble.training).await?, Vec::new());
     for predicted in &result.datasets {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let dataset: Dataset = read(store, &version.digest).await?;
+        let dataset = store.dataset(parse(&version.digest)?).await.map_err(store_status)?;
         let votes: Votes = read(store, &predicted.votes).await?;
         provenance.push(("Estimated".into(), identify(&version.name, &dataset)));
         let paths = dataset.clips.iter().map(|clip| dataset.file(clip).path.as_str());
@@ -47,6 +47,7 @@ pub async fn report(store: &Store, result: &v1::JobResult, notice: Option<&str>)
     }
     let members = Vec::from_iter(ensemble.members.iter().map(|digest| format!("{digest:.12}")));
     provenance.push(("Members".into(), members.join(" ")));
+    provenance.extend(ensemble.referee.iter().map(|digest| ("Referee".into(), format!("{digest:.12}"))));
 
     let (losses, recordings, provenance) = (&losses, &recordings, &provenance);
     Ok(tutti_report::html(&Report {

@@ -31,7 +31,9 @@ pub fn tally_predictions(paths: &[&Path]) -> Result<(Vec<String>, Vec<Tally>), E
     let (mut first, mut tallies) = (None::<Roster>, Vec::new());
     for &path in paths {
         let place = Place::new(path);
-        let is_parquet = path.extension().is_some_and(|e| e.eq_ignore_ascii_case("parquet") || e == "pq");
+        let is_parquet = path
+            .extension()
+            .is_some_and(|e| e.eq_ignore_ascii_case("parquet") || e.eq_ignore_ascii_case("pq"));
         let read = if is_parquet { parquet::read } else { csv::read };
         let mut keys = Keys::default();
         let (classes, members, tally) =
