@@ -108,8 +108,8 @@ fn estimate_range_and_true_accuracy_come_before_any_section() {
     let sections: Vec<_> = page.split("<h2>").skip(1).filter_map(|rest| rest.split('<').next()).collect();
     assert_eq!(
         sections.join("; "),
-        "Votes; Calibration; The estimators side by side; Learning curves; The most disputed recordings; \
-         What produced this; Method"
+        "Votes; Calibration; Class by class; The estimators side by side; Learning curves; \
+         The most disputed recordings; What produced this; Method"
     );
     // On an axis from 75% to 100%.
     assert!(page.contains(r#"<circle class="accent" cx="48.48%" cy="50%""#));
