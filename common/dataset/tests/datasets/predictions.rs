@@ -1,5 +1,9 @@
 //! Tables of another framework's probabilities.
 
+use parquet::data_type::{FloatType, Int32Type};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use tutti_core::Draws;
 use tutti_dataset::tally_predictions;
 use tutti_methods::Tally;
 
@@ -99,5 +103,53 @@ fn parquet_that_cannot_be_used_is_refused_by_name() {
         (scene.path("absent.parquet"), "absent.parquet: no such file"),
     ] {
         assert_says(&scene.mistake(tally_predictions(&[&path])), message);
+    }
+}
+
+/// Writes `(clip, member)` rows in groups of 40,000, with each clip's probabilities from its number.
+fn write_parquet(scene: &Scene, rows: &[(i32, i32)]) -> PathBuf {
+    let schema =
+        "message rows { required int32 clip; required int32 member; required float a; required float b; }";
+    let schema = Arc::new(parse_message_type(schema).unwrap());
+    let mut file = SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
+    for rows in rows.chunks(40_000) {
+        let mut group = file.next_row_group().unwrap();
+        for keys in <[Vec<_>; 2]>::from(rows.iter().copied().unzip::<_, _, Vec<_>, Vec<_>>()) {
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int32Type>().write_batch(&keys, None, None).unwrap();
+            column.close().unwrap();
+        }
+        for class in 0..2 {
+            let values = Vec::from_iter(rows.iter().map(|&(clip, _)| probabilities(clip)[class]));
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<FloatType>().write_batch(&values, None, None).unwrap();
+            column.close().unwrap();
+        }
+        group.close().unwrap();
+    }
+    scene.write("long.parquet", file.into_inner().unwrap())
+}
+
+fn probabilities(clip: i32) -> [f32; 2] {
+    let share = (clip % 9) as f32 / 8.0;
+    [share, 1.0 - share]
+}
+
+#[test]
+fn shuffled_parquet_of_many_batches_is_counted_whole_and_its_bad_row_is_named() {
+    let (scene, mut expected) = (Scene::new(), Tally::new(5, 2));
+    (0..10_000).for_each(|clip| expected.add(&probabilities(clip).repeat(5), None));
+    let mut rows = Vec::from_iter((0..50_000).map(|row| (row / 5, row % 5)));
+    Draws::new(0).shuffle(&mut rows);
+    assert_eq!(tally_predictions(&[&write_parquet(&scene, &rows)]).unwrap().1, [expected]);
+    for at in [1, 32_768, 40_000, 49_999] {
+        let mut rows = rows.clone();
+        let (clip, member) = rows[0];
+        rows[at] = rows[0];
+        let error = scene.mistake(tally_predictions(&[&write_parquet(&scene, &rows)]));
+        assert_says(
+            &error,
+            &format!("row {}: member \"{member}\" has a second row for the clip \"{clip}\"", at + 1),
+        );
     }
 }
