@@ -77,10 +77,9 @@ impl Found {
     /// The digest of it all. One audio file has none, as it is listed in no time.
     pub fn outline(&self) -> Option<Digest> {
         let Listing { source, tree, options, skipped, .. } = &self.listing;
-        let mut all = Vec::new();
+        let mut hasher = blake3::Hasher::new();
         let mut add = |text: &str| {
-            all.extend(text.len().to_le_bytes());
-            all.extend(text.as_bytes());
+            hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
         };
         add(&format!("{source:?} {:?} {options:?} {skipped:?}", tree.path));
         self.audio.iter().flatten().for_each(|path| add(path));
@@ -92,7 +91,7 @@ impl Found {
             Layout::Sidecars(sidecars) => sidecars.files().for_each(|(place, text)| add_file(place, text)),
             Layout::Bare | Layout::Folders | Layout::Hdf5 | Layout::Features => {}
         }
-        self.lasting.then(|| Digest::of(&all))
+        self.lasting.then(|| hasher.finalize().into())
     }
 
     /// Each class comes out in one spelling.

@@ -76,9 +76,7 @@ pub(super) fn files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error
     })
 }
 
-/// With forward slashes on every system.
+/// As text, in which bytes that are not UTF-8 are replaced.
 pub(crate) fn portable(path: impl Into<PathBuf>) -> String {
-    let text =
-        path.into().into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into());
-    if MAIN_SEPARATOR == '/' { text } else { text.replace(MAIN_SEPARATOR, "/") }
+    path.into().into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into())
 }
