@@ -51,7 +51,7 @@ def rate(compiled: ov.CompiledModel, clips: np.ndarray, seconds: float) -> float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
-    parser.add_argument("--seconds", type=float, default=1, help="for each setting; the best gets three times that")
+    parser.add_argument("--seconds", type=float, default=1, help="for each setting; the best gets 20 times that")
     args = parser.parse_args()
 
     model: Any = Scnn18().requires_grad_(False)
@@ -73,7 +73,7 @@ def main() -> None:
 
     rates = {(batch, hint): timed(batch, hint, args.seconds) for batch in BATCHES for hint in HINTS}
     batch, hint = max(rates, key=lambda setting: rates[setting])
-    result = {"batch": batch, "hint": hint, "clips_per_s": round(timed(batch, hint, 3 * args.seconds), 1)}
+    result = {"batch": batch, "hint": hint, "clips_per_s": round(timed(batch, hint, 20 * args.seconds), 1)}
     print(json.dumps({"peer": f"openvino {ov.get_version()}", "precision": args.precision, **result}))
 
 

@@ -9,6 +9,7 @@ decoding, spectrograms, checkpoints, the batch-norm pass and validation all coun
 
 import argparse
 import ctypes.util
+import itertools
 import json
 import sys
 import tempfile
@@ -20,8 +21,9 @@ from measure import CLIP_SAMPLES, measure, settings, write_noise
 
 ROWS = ("train150", "train32", "predict", "cores")
 TRAINING_EPOCHS = 3
-INFERENCE_CLIPS = 1000
+INFERENCE_CLIPS = 300
 MEMBERS = 21
+SHOWN = ("peer", "precision", "batch", "hint")
 # Each library has its own switch.
 AVX2 = {
     "TUTTI_MAX_ISA": "avx2",
@@ -45,11 +47,17 @@ class Bench:
         run = measure([str(self.arguments.tutti.resolve()), *arguments.split()], self.folder, variables)
         return {"clips_per_s": round(clips / run.seconds, 1), "peak_megabytes": round(run.peak_megabytes)}
 
+    def peer_precision(self) -> str:
+        """Under `auto` that is bf16 where the processor multiplies it. Elsewhere the peers are faster in f32."""
+        if self.arguments.precision != "auto":
+            return str(self.arguments.precision)
+        return "bf16" if "avx512_bf16" in Path("/proc/cpuinfo").read_text() and not self.arguments.avx2 else "f32"
+
     def peer(self, script: str, arguments: str = "", **variables: str) -> Timing:
         path = Path(__file__).resolve().with_name(script)
-        command = [sys.executable, str(path), "--precision", self.arguments.precision, *arguments.split()]
+        command = [sys.executable, str(path), "--precision", self.peer_precision(), *arguments.split()]
         run = measure(command, self.folder, variables | (AVX2 if self.arguments.avx2 else {}))
-        shown = {key: value for key, value in json.loads(run.output).items() if key in ("peer", "batch", "hint")}
+        shown = {key: value for key, value in json.loads(run.output).items() if key in SHOWN}
         rate = json.loads(run.output)["clips_per_s"]
         return shown | {"clips_per_s": rate, "peak_megabytes": round(run.peak_megabytes)}
 
@@ -68,13 +76,14 @@ class Bench:
                 f"train timed --train {folder}/train --validation held {recipe}", clips * epochs, **variables
             )
 
-    def row(self, name: str) -> tuple[Timing, list[Timing]]:
+    def row(self, name: str, turn: int) -> tuple[Timing, list[Timing]]:
         """Tutti's timing, and those to compare it with."""
         if name == "predict":
             self.tutti(f"train many --train few --validation held --members {MEMBERS} --epochs 1", 0)
-            ours = self.tutti("predict many new --out new.csv", INFERENCE_CLIPS * MEMBERS)
-            torches = [self.torch("infer", batch, clips=800) for batch in self.arguments.torch_batches]
-            return ours, [*torches, self.peer("scnn18_openvino.py")]
+            write_noise(self.folder / f"new{turn}" / f"new{turn}.wav", INFERENCE_CLIPS * CLIP_SAMPLES)
+            ours = self.tutti(f"predict many new{turn} --out new{turn}.csv", INFERENCE_CLIPS * MEMBERS)
+            openvino = self.peer("scnn18_openvino.py")
+            return ours, [openvino, *(self.torch("infer", batch, clips=800) for batch in self.arguments.torch_batches)]
         if name == "cores":
             clips = self.arguments.clips // 2
             return self.train(150, clips, 2), [
@@ -87,9 +96,8 @@ class Bench:
         for name in ("few", "held"):
             for label in ("a", "b"):
                 write_noise(self.folder / name / label / f"{name}-{label}.wav", 2 * CLIP_SAMPLES)
-        write_noise(self.folder / "new" / "new.wav", INFERENCE_CLIPS * CLIP_SAMPLES)
-        for name in self.arguments.rows:
-            ours, peers = self.row(name)
+        for name, turn in itertools.product(self.arguments.rows, range(self.arguments.rounds)):
+            ours, peers = self.row(name, turn)
             ratio = round(ours["clips_per_s"] / max(peer["clips_per_s"] for peer in peers), 2)
             print(json.dumps({"what": name, "ratio": ratio, "tutti": ours, "peers": peers}), flush=True)
 
@@ -97,9 +105,10 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tutti", type=Path, help="a release build")
-    parser.add_argument("--precision", choices=["f32", "bf16"], default="bf16")
+    parser.add_argument("--precision", choices=["auto", "f32", "bf16"], default="auto")
     parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off on both sides")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--rounds", type=int, default=1, help="of each row, for a machine whose speed drifts")
     parser.add_argument("--clips", type=int, default=2400, help="in the training set")
     parser.add_argument("--torch-batches", nargs="+", type=int, default=(1, 4, 8, 16, 32), help="to try in inference")
     arguments = parser.parse_args()

@@ -141,8 +141,8 @@ pub struct Tallied {
 pub struct JobSpec {
     /// What it does.
     pub work: Work,
-    /// What its tasks compute in.
-    pub precision: Precision,
+    /// What its inference computes in, unless that is left to each device. A training has its own.
+    pub precision: Option<Precision>,
     /// The version of the kernels that its tasks need.
     pub numerics: u32,
 }

@@ -63,7 +63,7 @@ impl v1::Precision {
         Self::from(precision.into()).into()
     }
 
-    /// The precision, unless it is left to the coordinator.
+    /// The precision, unless it is left to the devices.
     pub fn fixed(self) -> Option<Precision> {
         match self {
             Self::Auto => None,
@@ -101,13 +101,15 @@ impl TryFrom<v1::Recipe> for Recipe {
 
 impl From<Extractor> for v1::Extractor {
     fn from(extractor: Extractor) -> Self {
-        let kind = match extractor {
-            Extractor::LogMel => Kind::LogMel(v1::Empty {}),
-            Extractor::Vggish(weights) => Kind::Vggish(weights.to_string()),
-            Extractor::Embeddings(member, _) => Kind::Embeddings(member.to_string()),
-            Extractor::Table => Kind::Table(v1::Empty {}),
+        let (kind, precision) = match extractor {
+            Extractor::LogMel => (Kind::LogMel(v1::Empty {}), None),
+            Extractor::Vggish(weights) => (Kind::Vggish(weights.to_string()), None),
+            Extractor::Embeddings(member, precision) => {
+                (Kind::Embeddings(member.to_string()), Some(precision))
+            }
+            Extractor::Table => (Kind::Table(v1::Empty {}), None),
         };
-        Self { kind: Some(kind), precision: v1::Precision::field(extractor.precision()) }
+        Self { kind: Some(kind), precision: v1::Precision::field(precision) }
     }
 }
 
@@ -274,7 +276,7 @@ impl TryFrom<v1::lease::Task> for Task {
                 members: digests(&infer.members)?.into(),
                 referee: parse(&infer.referee)?,
                 part: parse(&infer.part)?,
-                precision: required(infer.precision().fixed(), "precision")?,
+                precision: infer.precision().fixed(),
             },
             v1::lease::Task::Tally(tally) => {
                 let (training, dataset, predictions) = tally.read()?;
@@ -284,7 +286,7 @@ impl TryFrom<v1::lease::Task> for Task {
                 members: digests(&shift.members)?.into(),
                 referee: parse(&shift.referee)?,
                 set: parse(&shift.set)?,
-                precision: required(shift.precision().fixed(), "precision")?,
+                precision: shift.precision().fixed(),
                 shift: shift.shift,
             },
             v1::lease::Task::Audit(audit) => {
@@ -316,7 +318,7 @@ impl TryFrom<v1::lease::Task> for Task {
             v1::lease::Task::Score(score) => Self::Score {
                 member: parse(&score.member)?,
                 set: parse(&score.set)?,
-                precision: required(score.precision().fixed(), "precision")?,
+                precision: score.precision().fixed(),
             },
         })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tutti_core::settings::{PrecisionChoice, Settings};
+use tutti_core::settings::Settings;
 use tutti_nets::{Engine, KernelTime};
 use tutti_worker::Bench;
 
@@ -44,12 +44,12 @@ pub async fn bench(settings: &Settings, arguments: Arguments) -> Result<()> {
 
 fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)> {
     let engine = if arguments.plain { Engine::open_plain } else { Engine::open }(settings.device)?;
-    let precision = match settings.precision {
-        PrecisionChoice::Auto => engine.fastest_precision(),
-        PrecisionChoice::Fixed(precision) => precision,
-    };
+    let asked = settings.precision.fixed();
+    let (precision, numbers) =
+        (asked.unwrap_or_else(|| engine.fastest_precision()), engine.inference_numbers(asked));
     let Settings { batch, members, .. } = *settings;
-    let bench = Bench { precision, batch, members, time: Duration::from_secs(arguments.seconds.into()) };
+    let bench =
+        Bench { precision: asked, batch, members, time: Duration::from_secs(arguments.seconds.into()) };
     let (training, inference) = (bench.training(&engine)?, bench.inference(&engine)?);
     let kernels = arguments.kernels.then(|| engine.time_kernels(precision, batch.get() as usize));
     // The rates are worth having without them.
@@ -60,7 +60,7 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
     let mut text = format!(
         "{engine}, {}\n\
          training   {training:.1} clips/s at batch {batch}: the paper's ensemble would take {}\n\
-         inference  {inference:.1} clips/s through one member, {:.1} through {}\n",
+         inference  {inference:.1} clips/s through one member, {:.1} through {}, in {numbers}\n",
         path.clone().unwrap_or(precision.to_string()),
         rough_time(PAPER / training),
         inference / f64::from(members.get()),
@@ -71,7 +71,8 @@ fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)>
     }
     let kernel = |KernelTime { pass, name, took, bytes }: &KernelTime| json!({ "pass": pass, "name": name, "seconds": took.as_secs_f64(), "bytes": bytes });
     let json = json!({
-        "device": engine.to_string(), "precision": precision.to_string(), "path": path, "batch": batch, "members": members,
+        "device": engine.to_string(), "precision": precision.to_string(), "inference_numbers": numbers, "path": path,
+        "batch": batch, "members": members,
         "training_clips_per_second": training, "inference_clips_per_second": inference,
         "kernels": kernels.iter().map(kernel).collect::<Vec<_>>(),
     });

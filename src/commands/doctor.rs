@@ -69,7 +69,8 @@ fn report(opened: &Opened, precisions: &[Precision]) -> (Value, String) {
         }
     };
     let fastest = engine.fastest_precision();
-    let mut text = format!("{engine}\n  --precision auto is {fastest}\n");
+    let numbers = engine.inference_numbers(None);
+    let mut text = format!("{engine}\n  --precision auto trains in {fastest}, and predicts in {numbers}\n");
     let mut checks = Vec::new();
     for &precision in precisions {
         for check in engine.checks(precision) {
@@ -80,7 +81,7 @@ fn report(opened: &Opened, precisions: &[Precision]) -> (Value, String) {
     }
     let healthy = checks.iter().all(|check| check["problem"].is_null());
     (
-        json!({ "healthy": healthy, "device": engine.to_string(), "precision": fastest.to_string(), "checks": checks }),
+        json!({ "healthy": healthy, "device": engine.to_string(), "precision": fastest.to_string(), "inference_numbers": numbers, "checks": checks }),
         text,
     )
 }

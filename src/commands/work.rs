@@ -3,7 +3,6 @@
 use serde_json::json;
 use tracing::info;
 use tutti_core::Name;
-use tutti_core::settings::PrecisionChoice;
 use tutti_dataset::Stated;
 use tutti_proto::{required, v1};
 use tutti_store::Question;
@@ -173,10 +172,7 @@ pub async fn training(session: &mut Session, train: &str, arguments: &Training) 
 
 /// Starts a job with the precision and priority of the settings, and gives its id.
 pub async fn submit(session: &mut Session, request: v1::JobRequest) -> Result<String> {
-    let asked = match session.settings.precision {
-        PrecisionChoice::Auto => None,
-        PrecisionChoice::Fixed(precision) => Some(precision),
-    };
+    let asked = session.settings.precision.fixed();
     let devices = session.devices()?;
     let request = v1::JobRequest {
         precision: v1::Precision::field(asked),

@@ -16,8 +16,8 @@ const HOP: usize = 7;
 /// What to measure.
 #[derive(Clone, Copy, Debug)]
 pub struct Bench {
-    /// What to compute in.
-    pub precision: Precision,
+    /// What to compute in, unless that is left to the engine.
+    pub precision: Option<Precision>,
     /// Clips in a training step.
     pub batch: NonZeroU32,
     /// Members that each clip goes through in inference.
@@ -52,8 +52,8 @@ impl Bench {
     }
 
     fn trainer(&self, engine: &Engine) -> Result<Trainer, Error> {
-        let recipe =
-            Recipe { epochs: NonZeroU32::MAX, batch: self.batch, seed: 0, precision: self.precision };
+        let precision = self.precision.unwrap_or_else(|| engine.fastest_precision());
+        let recipe = Recipe { epochs: NonZeroU32::MAX, batch: self.batch, seed: 0, precision };
         Trainer::new(engine, MemberSpec { recipe, index: 0 }, 2)
     }
 

@@ -1,4 +1,4 @@
-//! How far bf16 inference is from f32, for members that have been trained, on labelled audio.
+//! How far the default inference is from f32, for members that have been trained, on labelled audio.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         Store::new(Backend::in_folder(&store)?).get_each(&members).try_collect().await?;
     let engine = Engine::open(DeviceChoice::Cpu)?;
     let predictor = |precision| Predictor::new(&engine, &members, precision);
-    let predictors = [predictor(Precision::F32)?, predictor(Precision::Bf16)?];
+    let predictors = [predictor(Some(Precision::F32))?, predictor(None)?];
 
     let (audio, spectrogram) = (Store::in_memory(), Spectrogram::new());
     let (mut probabilities, mut labels, mut names) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
@@ -62,7 +62,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
         probabilities.each_ref().map(|all| all.chunks(classes).map(|one| Vote::of(one, classes).class));
     let same = exact.zip(fast).filter(|(exact, fast)| exact == fast).count();
     println!("{same} of {} member votes are the same", labels.len() * members.len());
-    for (precision, probabilities) in ["f32", "bf16"].into_iter().zip(probabilities) {
+    for (precision, probabilities) in
+        ["f32".into(), engine.inference_numbers(None)].into_iter().zip(probabilities)
+    {
         let mut tally = Tally::new(members.len(), classes);
         for (clip, label) in probabilities.chunks(members.len() * classes).zip(&labels) {
             tally.add(

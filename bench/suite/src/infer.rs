@@ -28,7 +28,7 @@ pub fn ensemble(
     }
     let read = |path| Ok(tutti_store::unseal(&fs::read(path)?, &"member".into())?);
     let members = paths.iter().map(read).collect::<Result<Vec<Member>>>()?;
-    let predictor = Predictor::new(engine, &members, engine.fastest_precision())?;
+    let predictor = Predictor::new(engine, &members, None)?;
     let hear = |hearing: Hearing| -> Result<Heard> {
         let predicted =
             predictor.predict(hearing.clips.len(), &|index, out| hearing.spectrogram(index, out))?;

@@ -88,7 +88,7 @@ fn errors(cases: &[Case]) {
     rows.push(("The validation accuracy".into(), Box::new(|case| off(case, case.validation_accuracy))));
     rows.push(("R(k) as it is".into(), Box::new(|case| off(case, case.dataset.qualities[&Estimator::Mcq]))));
     rows.extend([
-        figure("Accuracy in range, %", |case| Some(is_in_range(&case.dataset).into())),
+        figure("Accuracy in range, %", |case| case.dataset.is_in_range().map(Into::into)),
         figure("The range's width", |case| Some(case.dataset.range[1] - case.dataset.range[0])),
         figure("Flagged, %", |case| Some(is_flagged(case).into())),
         figure("Error where flagged", |case| error(case).filter(|_| is_flagged(case)).map(f64::abs)),
@@ -99,7 +99,7 @@ fn errors(cases: &[Case]) {
         figure("Class mix, estimated", |case| Some(case.mix_errors[0])),
         figure("Class mix, as voted", |case| Some(case.mix_errors[1])),
         figure("`--predictions`: error", |case| Some((case.foreign.estimate - case.foreign.accuracy?).abs())),
-        figure("... accuracy in range, %", |case| Some(is_in_range(&case.foreign).into())),
+        figure("... accuracy in range, %", |case| case.foreign.is_in_range().map(Into::into)),
         figure("... the range's width", |case| Some(case.foreign.range[1] - case.foreign.range[0])),
     ]);
     let column =
@@ -125,11 +125,6 @@ fn errors(cases: &[Case]) {
 
 fn error(case: &Case) -> Option<f64> {
     Some(case.dataset.estimate - case.dataset.accuracy?)
-}
-
-fn is_in_range(dataset: &DatasetEstimate) -> bool {
-    let [low, high] = dataset.range;
-    dataset.accuracy.is_some_and(|accuracy| (low..=high).contains(&accuracy))
 }
 
 fn is_flagged(case: &Case) -> bool {

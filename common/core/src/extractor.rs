@@ -27,11 +27,6 @@ impl Extractor {
             Self::LogMel | Self::Table => None,
         }
     }
-
-    /// What it computes in.
-    pub fn precision(self) -> Precision {
-        if let Self::Embeddings(_, precision) = self { precision } else { Precision::F32 }
-    }
 }
 
 impl fmt::Display for Extractor {

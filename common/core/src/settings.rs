@@ -94,6 +94,13 @@ pub enum PrecisionChoice {
     Fixed(Precision),
 }
 
+impl PrecisionChoice {
+    /// The precision, unless it is left to the devices.
+    pub fn fixed(self) -> Option<Precision> {
+        if let Self::Fixed(precision) = self { Some(precision) } else { None }
+    }
+}
+
 impl TryFrom<String> for PrecisionChoice {
     type Error = crate::ParseError;
 

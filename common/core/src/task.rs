@@ -33,8 +33,8 @@ pub enum Task {
         referee: Digest,
         /// The clips.
         part: Digest,
-        /// What to compute in.
-        precision: Precision,
+        /// What to compute in, unless that is left to each device.
+        precision: Option<Precision>,
     },
     /// Runs all the members over labelled clips that a synthetic shift has changed, giving their tally.
     Shift {
@@ -47,8 +47,8 @@ pub enum Task {
         set: Digest,
         /// The shift's name.
         shift: String,
-        /// What to compute in.
-        precision: Precision,
+        /// What to compute in, unless that is left to each device.
+        precision: Option<Precision>,
     },
     /// Counts the votes on a dataset, giving its tally.
     Tally {
@@ -101,8 +101,8 @@ pub enum Task {
         member: Digest,
         /// The clips, in the form of a training set.
         set: Digest,
-        /// What to compute in.
-        precision: Precision,
+        /// What to compute in, unless that is left to each device.
+        precision: Option<Precision>,
     },
     /// Decodes some files of a source in a bucket into shards.
     Prepare {

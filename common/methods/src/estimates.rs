@@ -75,6 +75,13 @@ pub struct DatasetEstimate {
     pub audit: Option<Audit>,
 }
 
+impl DatasetEstimate {
+    /// Whether its true accuracy lies in its range, if that is known.
+    pub fn is_in_range(&self) -> Option<bool> {
+        self.accuracy.map(|accuracy| (self.range[0]..=self.range[1]).contains(&accuracy))
+    }
+}
+
 /// What is known of one dataset.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {

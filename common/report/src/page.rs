@@ -174,11 +174,6 @@ fn span(&[low, high]: &[f64; 2]) -> String {
     format!("{} to {}", percent(low), percent(high))
 }
 
-fn is_out_of_range(dataset: &DatasetEstimate) -> bool {
-    let [low, high] = dataset.range;
-    dataset.accuracy.is_some_and(|accuracy| !(low..=high).contains(&accuracy))
-}
-
 const UNKNOWN: &str = "–";
 
 fn percent_if_known(share: impl Borrow<Option<f64>>) -> String {

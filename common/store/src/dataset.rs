@@ -29,10 +29,12 @@ pub struct Dataset {
     /// The names of the classes that label its clips, sorted.
     pub classes: Vec<String>,
     /// The files that were read.
+    #[serde(deserialize_with = "crate::format::at_once")]
     pub files: Vec<File>,
     /// The files that could not be.
     pub skipped: Vec<Skipped>,
     /// The clips: those of the first part in that part's order, then those of the second, and so on.
+    #[serde(deserialize_with = "crate::format::at_once")]
     pub clips: Vec<Clip>,
     /// Each [`Part`](crate::Part), with the number of clips in it.
     pub parts: Vec<(Digest, u32)>,

@@ -57,7 +57,7 @@ pub fn training_job(members: u32) -> JobSpec {
     };
     let ensemble = "songs".parse().expect("it is a name");
     let run = job::Run { ensemble, members: Members::Train(training, members), inputs: Vec::new() };
-    JobSpec { work: Work::Run(run), precision: Precision::F32, numerics: 1 }
+    JobSpec { work: Work::Run(run), precision: Some(Precision::F32), numerics: 1 }
 }
 
 struct Device {

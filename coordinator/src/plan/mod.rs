@@ -130,7 +130,7 @@ impl Phase {
 struct Planner<'a> {
     result: &'a mut dyn FnMut(TaskKey) -> Option<Digest>,
     numerics: u32,
-    precision: Precision,
+    precision: Option<Precision>,
     /// What has been given for each task so far.
     known: HashMap<TaskKey, Digest>,
     phases: BTreeMap<Phase, Asked>,

@@ -37,7 +37,7 @@ fn study(members: u32, trials: u32) -> JobSpec {
         }],
     };
     let work = Work::Study(Study { name: "s".parse().unwrap(), arms: vec![arm] });
-    JobSpec { work, precision: Precision::F32, numerics: 1 }
+    JobSpec { work, precision: Some(Precision::F32), numerics: 1 }
 }
 
 /// Does the job's tasks, and gives each stage's name and the tasks that it needed.

@@ -33,7 +33,7 @@ pub(crate) struct Resolver {
     forests: BTreeMap<Name, Trees>,
     /// What each known job trains, the latest first, with the names of the datasets that it has estimated.
     trainings: Vec<(Training, Vec<String>)>,
-    /// The precision that the job must have, if it is not free to choose.
+    /// The precision that its trainings must have, if they are not free to choose.
     asked: Option<Precision>,
     fastest: Precision,
     /// The inputs of the run that is being resolved.
@@ -89,39 +89,25 @@ impl Resolver {
             let batches: Vec<_> = batches.iter().map(batch).collect::<Result<_, _>>()?;
             self.resolved.stored.extend(batches.iter().map(|&(batch, ..)| batch));
             let work = Work::Prepare(Preparation { dataset: parse(dataset)?, batches });
-            // Every worker has f32, and so can be given these tasks.
-            return Ok((JobSpec { work, precision: Precision::F32, numerics: self.numerics }, self.resolved));
+            return Ok((JobSpec { work, precision: None, numerics: self.numerics }, self.resolved));
         }
         check_trials(request.rtq_trials, 0)?;
         let used = request.retrain.as_ref().map_or(&request.ensemble, |retrain| &retrain.parent);
         let forest = used.parse().ok().and_then(|name| self.forests.get_key_value(&name));
         let forest = forest.map(|(name, trees)| (name.clone(), trees.clone()));
-        let (work, precision) = match (&request.study, &request.retrain) {
+        let work = match (&request.study, &request.retrain) {
             _ if let Some(extraction) = &request.extraction => {
-                let extraction = self.extraction(extraction).await?;
-                let precision = extraction.extractor.precision();
-                (Work::Extraction(extraction), precision)
+                Work::Extraction(self.extraction(extraction).await?)
             }
             (None, Some(_)) if forest.is_some() => return Err(tutti_proto::is_a_forest(used)),
             (None, None) if let (Some((name, trees)), None) = (forest, &request.training) => {
-                let precision = trees.extractor.precision();
-                (Work::Forest(self.forest_run(name, trees, request).await?), precision)
+                Work::Forest(self.forest_run(name, trees, request).await?)
             }
-            (Some(study), _) => {
-                let (study, precision) = self.study(study, request.rtq_trials).await?;
-                (Work::Study(study), precision)
-            }
-            (None, Some(retrain)) => {
-                let retrain = self.retrain(request, retrain).await?;
-                let precision = retrain.after.training().recipe.precision;
-                (Work::Retrain(Box::new(retrain)), precision)
-            }
-            (None, None) => {
-                let (run, precision) = self.run(request).await?;
-                (Work::Run(run), precision)
-            }
+            (Some(study), _) => Work::Study(self.study(study, request.rtq_trials).await?),
+            (None, Some(retrain)) => Work::Retrain(Box::new(self.retrain(request, retrain).await?)),
+            (None, None) => Work::Run(self.run(request).await?),
         };
-        let spec = JobSpec { work, precision, numerics: self.numerics };
+        let spec = JobSpec { work, precision: request.precision().fixed(), numerics: self.numerics };
         if let Some(name) =
             spec.runs().iter().map(|run| &run.ensemble).find(|name| self.forests.contains_key(name))
         {
@@ -130,20 +116,18 @@ impl Resolver {
         Ok((spec, self.resolved))
     }
 
-    async fn run(&mut self, request: &v1::JobRequest) -> Result<(Run, Precision), Status> {
+    async fn run(&mut self, request: &v1::JobRequest) -> Result<Run, Status> {
         let name: Name = parse(&request.ensemble)?;
-        let (members, set, precision) = match &request.training {
+        let (members, set) = match &request.training {
             Some(request) => {
                 let (training, set) = self.training(request).await?;
                 self.succeed(&name, &set).await?;
-                let precision = training.recipe.precision;
-                (Members::Train(training, request.members), set, precision)
+                (Members::Train(training, request.members), set)
             }
             None => {
                 let ensemble = named(&self.ensembles, "ensemble", &name)?.clone();
                 let set = self.read(ensemble.training.set).await?;
-                let precision = self.asked.unwrap_or(self.fastest.min(ensemble.training.recipe.precision));
-                (Members::Of(ensemble), set, precision)
+                (Members::Of(ensemble), set)
             }
         };
         let mut run = Run { ensemble: name, members, inputs: Vec::new() };
@@ -170,12 +154,12 @@ impl Resolver {
         // With fewer sets RTQ is taken as it is, so training on them would be wasted.
         if request.rtq_trials > 0 && sets.len() >= SETS_FOR_FREE_LINE {
             for version in sets {
-                let dataset = self.read(version.digest).await?;
+                let dataset = self.version(&version).await?;
                 self.add(Purpose::Measure, version, &dataset, &set, request.rtq_trials).await?;
             }
         }
         run.inputs = std::mem::take(&mut self.inputs);
-        Ok((run, precision))
+        Ok(run)
     }
 
     /// The datasets on which members of this training have been estimated, and that still have their names.
@@ -338,7 +322,12 @@ impl Resolver {
 
     async fn dataset(&self, name: &str) -> Result<(Version, Arc<Dataset>), Status> {
         let digest = *named(&self.datasets, "dataset", &parse(name)?)?;
-        Ok((Version { name: name.into(), digest }, self.store.dataset(digest).await.map_err(store_status)?))
+        let version = Version { name: name.into(), digest };
+        self.version(&version).await.map(|dataset| (version, dataset))
+    }
+
+    async fn version(&self, version: &Version) -> Result<Arc<Dataset>, Status> {
+        self.store.dataset(version.digest).await.map_err(store_status)
     }
 
     async fn put(&mut self, value: &(impl tutti_store::Format + Sync)) -> Result<Digest, Status> {

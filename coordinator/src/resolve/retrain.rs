@@ -101,7 +101,7 @@ impl Resolver {
     async fn calibrate_as(&mut self, parent: &Ensemble, set: &TrainingSet) -> Result<(), Status> {
         let mut refusals = Vec::new();
         for tallied in &parent.calibration {
-            let dataset = self.read(tallied.dataset.digest).await?;
+            let dataset = self.version(&tallied.dataset).await?;
             match self.add(Purpose::Calibrate, tallied.dataset.clone(), &dataset, set, 0).await {
                 Err(why) if why.code() == Code::InvalidArgument => refusals.push(why.message().to_owned()),
                 added => added.map(drop)?,

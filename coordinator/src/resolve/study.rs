@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tonic::Status;
-use tutti_core::{Name, Precision, Strategy};
+use tutti_core::{Name, Strategy};
 use tutti_methods::study::Role;
 use tutti_proto::{parse, v1};
 use tutti_store::{Dataset, TrainingSet};
@@ -15,21 +15,16 @@ use crate::job::{Arm, Members, Purpose, Retraining, Run, Splits, Study, Version}
 const MAX_NETWORKS: u64 = 100_000;
 
 impl Resolver {
-    pub(super) async fn study(
-        &mut self,
-        request: &v1::Study,
-        rtq_trials: u32,
-    ) -> Result<(Study, Precision), Status> {
+    pub(super) async fn study(&mut self, request: &v1::Study, rtq_trials: u32) -> Result<Study, Status> {
         check_study(request, rtq_trials)?;
         let mut arms = Vec::new();
         for on in &request.ensembles {
             let arm = self.arm(request, find(request, on)?, rtq_trials).await?;
-            // A job computes in one precision.
+            // Ensembles that are compared are trained in one precision.
             self.asked = Some(arm.run.training().recipe.precision);
             arms.push(arm);
         }
-        let precision = self.asked.expect("a study has an ensemble");
-        Ok((Study { name: parse(&request.name)?, arms }, precision))
+        Ok(Study { name: parse(&request.name)?, arms })
     }
 
     async fn arm(&mut self, study: &v1::Study, own: &v1::StudySet, rtq_trials: u32) -> Result<Arm, Status> {

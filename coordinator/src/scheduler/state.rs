@@ -138,7 +138,8 @@ impl Worker {
     }
 
     pub fn can_run(&self, spec: &JobSpec) -> bool {
-        self.info.numerics == spec.numerics && self.info.precisions.contains(&spec.precision)
+        self.info.numerics == spec.numerics
+            && spec.precision.is_none_or(|asked| self.info.precisions.contains(&asked))
     }
 
     /// The task that it will have once any hand-over is complete.

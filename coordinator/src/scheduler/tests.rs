@@ -29,7 +29,7 @@ pub(super) fn spec(name: &str, members: u32) -> JobSpec {
     let parts = vec![(Digest::of(b"part 0"), 50), (Digest::of(b"part 1"), 20)];
     let inputs = vec![Input::new(Purpose::Calibrate, version("held"), parts)];
     let run = Run { ensemble: name.parse().unwrap(), members: Members::Train(training, members), inputs };
-    JobSpec { work: Work::Run(run), precision: Precision::F32, numerics: 1 }
+    JobSpec { work: Work::Run(run), precision: Some(Precision::F32), numerics: 1 }
 }
 
 pub(super) fn worker(name: &str) -> WorkerInfo {

@@ -116,8 +116,10 @@ impl Scheduler {
             "no worker has joined".into()
         } else if !infos().any(|worker| worker.numerics == spec.numerics) {
             format!("no worker has version {} of the kernels, which it began with", spec.numerics)
-        } else if !infos().any(|worker| worker.precisions.contains(&spec.precision)) {
-            format!("no worker can compute in {}", spec.precision)
+        } else if let Some(asked) = spec.precision
+            && !infos().any(|worker| worker.precisions.contains(&asked))
+        {
+            format!("no worker can compute in {asked}")
         } else if self.able(id).next().is_none() {
             "every worker that could run it is set aside after failures".into()
         } else if self.able(id).any(|worker| worker.lease.is_none() && worker.next.is_none()) {

@@ -80,7 +80,7 @@ impl Engine {
         !matches!(self.implementation, Implementation::Plain | Implementation::Cpu(_))
     }
 
-    /// What `--precision auto` means here. Every device can compute in either: one without bf16 rounds as if
+    /// The precision that it trains faster in. Every device can compute in either: one without bf16 rounds as if
     /// it had it.
     pub fn fastest_precision(&self) -> Precision {
         match &self.implementation {
@@ -88,6 +88,14 @@ impl Engine {
             Implementation::Cpu(_) | Implementation::Plain => Precision::F32,
             #[cfg(feature = "gpu")]
             Implementation::Gpu(card) => card.fastest_precision(),
+        }
+    }
+
+    /// What inference multiplies here, in words, given the precision that was `asked` for, if any.
+    pub fn inference_numbers(&self, asked: Option<Precision>) -> String {
+        match (&self.implementation, asked) {
+            (Implementation::Cpu(set), None) if set.integers().is_some() => "16-bit integers".into(),
+            _ => asked.unwrap_or_else(|| self.fastest_precision()).to_string(),
         }
     }
 }

@@ -36,8 +36,13 @@ pub struct Predicted {
 }
 
 impl Predictor {
-    /// Checks the members, which must share their classes, and lays out their weights for the engine.
-    pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Result<Self, Error> {
+    /// Checks the members, which must share their classes, and lays out their weights for the engine. With no
+    /// `precision`, it computes in whatever way is fastest there.
+    pub fn new(
+        engine: &Engine,
+        members: &[Member],
+        precision: impl Into<Option<Precision>>,
+    ) -> Result<Self, Error> {
         let classes = parameters::classes(&members.first().ok_or(Error::Empty("members"))?.weights);
         members.iter().try_for_each(|member| parameters::check_member(member, classes))?;
         let head = |member: &Member| flat(&member.weights.head, &Device::flex());

@@ -38,7 +38,7 @@ pub(super) async fn run(
         }
         Extractor::Embeddings(member, precision) => {
             let predictions =
-                infer::over(lease, &[member], None, part, precision, &mut kept.ensemble).await?;
+                infer::over(lease, &[member], None, part, Some(precision), &mut kept.ensemble).await?;
             predictions.map(|predictions| Features::new(EMBEDDING_LEN, predictions.embeddings))
         }
         Extractor::Table => return Err(Failure::Inconsistent("a table's features are not computed")),

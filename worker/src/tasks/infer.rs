@@ -18,7 +18,7 @@ use crate::held::Held;
 /// Members that are ready to run. A job's many parts all need the same ones.
 pub(super) struct Loaded {
     members: Vec<Digest>,
-    precision: Precision,
+    precision: Option<Precision>,
     predictor: Arc<Predictor>,
 }
 
@@ -28,7 +28,7 @@ pub(super) async fn over(
     members: &[Digest],
     referee: Option<Digest>,
     part: Digest,
-    precision: Precision,
+    precision: Option<Precision>,
     kept: &mut Option<Loaded>,
 ) -> Result<Option<Predictions>, Failure> {
     let (predictor, (shard, spans)) =
@@ -87,7 +87,7 @@ pub(super) fn predict(
 pub(super) async fn load(
     lease: &Held<'_>,
     digests: &[Digest],
-    precision: Precision,
+    precision: Option<Precision>,
     kept: &mut Option<Loaded>,
 ) -> Result<Arc<Predictor>, Failure> {
     kept.take_if(|loaded| loaded.members != digests || loaded.precision != precision);

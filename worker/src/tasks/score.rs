@@ -12,7 +12,7 @@ pub(super) async fn run(
     lease: &Held<'_>,
     member: Digest,
     set: Digest,
-    precision: Precision,
+    precision: Option<Precision>,
     kept: &mut Kept,
 ) -> Result<(), Failure> {
     let clips = lease.lane.clips.load(lease, set, &mut kept.clips).await?;

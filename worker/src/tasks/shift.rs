@@ -15,7 +15,7 @@ pub(super) async fn run(
     referee: Digest,
     set: Digest,
     shift: &str,
-    precision: Precision,
+    precision: Option<Precision>,
     kept: &mut Kept,
 ) -> Result<(), Failure> {
     let shift = SHIFTS.into_iter().find(|known| known.name == shift);

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::sorted::Sorted;
 use super::{Listing, SourceFault};
-use crate::tree::{Kind, Tree, portable};
+use crate::tree::{Kind, Tree, lossy};
 use crate::{Error, Fault, classes};
 
 /// How many files a search for a mistyped name looks at.
@@ -100,7 +100,7 @@ impl Paths {
         let mut paths = spellings.iter().map(|spelling| {
             let path = Path::new(spelling);
             let path = path.strip_prefix(&self.tree.path).map_or_else(|_| base.join(path), PathBuf::from);
-            portable(plain(&path, base.components().count()))
+            lossy(plain(&path, base.components().count()))
         });
         paths.find(|path| self.tree.facts(path).is_some()).map(Ok)
     }
@@ -152,11 +152,11 @@ fn endings(path: &str) -> impl Iterator<Item = &str> {
 /// The audio file in `tree` that a mistyped path most likely means.
 fn likely(tree: &Tree, written: &str) -> Option<String> {
     let written =
-        classes::key(&portable(Path::new(written).strip_prefix(&tree.path).unwrap_or(written.as_ref())));
+        classes::key(&lossy(Path::new(written).strip_prefix(&tree.path).unwrap_or(written.as_ref())));
     endings(&written).next()?;
     let stem = |path: &str| Path::new(path).file_stem().map(ToOwned::to_owned);
     let files = tree.files().take(SEARCHED).flatten().filter(|path| Kind::of(path) == Kind::Audio);
-    let scored = files.map(portable).filter_map(|path| {
+    let scored = files.map(lossy).filter_map(|path| {
         let key = classes::key(&path);
         let (other_stem, distance) = (stem(&key) != stem(&written), strsim::osa_distance(&key, &written));
         (!other_stem || distance <= 1 + written.len() / 8).then_some((

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::Error;
-use crate::tree::{Access, Kind, Tree, portable};
+use crate::tree::{Access, Kind, Tree, lossy};
 
 /// Each kind is in order of path.
 #[derive(Default)]
@@ -38,15 +38,16 @@ impl Sorted {
         let mut sorted = Self::default();
         for file in files {
             let file = file?;
-            let kind = match Kind::of(&file) {
+            let (kind, path) = (Kind::of(&file), file.into_os_string().into_string());
+            let paths = match kind {
                 Kind::Cover => continue,
-                Kind::Audio | Kind::Hdf5 if file.to_str().is_none() => &mut sorted.misnamed,
+                Kind::Audio | Kind::Hdf5 if path.is_err() => &mut sorted.misnamed,
                 Kind::Audio => &mut sorted.audio,
                 Kind::Hdf5 => &mut sorted.hdf5,
-                Kind::Lab | Kind::Text | Kind::Table if file.to_str().is_some() => &mut sorted.texts,
+                Kind::Lab | Kind::Text | Kind::Table if path.is_ok() => &mut sorted.texts,
                 _ => &mut sorted.others,
             };
-            kind.push(portable(file));
+            paths.push(path.unwrap_or_else(lossy));
         }
         let Self { audio, hdf5, misnamed, texts, others } = &mut sorted;
         [audio, hdf5, misnamed, texts, others].into_iter().for_each(|paths| paths.par_sort_unstable());

@@ -93,7 +93,9 @@ impl Bucket {
             let listed = self.runtime.block_on(self.backend.keys().list_with_delimiter(Some(&self.prefix)));
             self.note(listed.map_err(|cause| self.failed("", cause))?.objects);
         }
-        let wanted = |path: &&String| (deep || !path.contains('/')) && !path.split('/').any(is_hidden);
+        let wanted = |path: &&String| {
+            (deep || !path.contains('/')) && !path.split('/').map(str::as_bytes).any(is_hidden)
+        };
         Ok(self.seen().objects.keys().filter(wanted).cloned().collect())
     }
 

@@ -15,7 +15,7 @@ use tutti_store::Order;
 use self::bucket::Bucket;
 use self::facts::Asker;
 pub(crate) use self::facts::Facts;
-pub(crate) use self::walk::{Kind, portable};
+pub(crate) use self::walk::{Kind, lossy};
 use crate::{Error, Fault, Place, text};
 
 /// What it takes to reach a bucket.
@@ -107,7 +107,7 @@ impl Tree {
         let Some(bucket) = &self.bucket else {
             let names = self.path.read_dir().into_iter().flatten().flatten();
             let names = names.filter_map(|entry| entry.file_name().into_string().ok());
-            return Ok(names.filter(|name| !walk::is_hidden(name)).collect());
+            return Ok(names.filter(|name| !walk::is_hidden(name.as_bytes())).collect());
         };
         bucket.list(false)
     }

@@ -79,29 +79,31 @@ impl Block<'_> {
         let ahead = if ahead { [source.words(), out].map(Ahead::after) } else { [Ahead::NOTHING; 2] };
         PAIRS.with_borrow_mut(|[inputs, _]| {
             let (shape, operand) = ([layer.depth(), layer.filters], weights.forward.operand());
-            let product = match source {
+            // The terms are lent to the product last, since rounding changes them.
+            let twos = self.convolution(&[], rows, shape, operand, ahead);
+            let (terms, product) = match source {
                 Source::Spectrograms(frames) => {
                     return self.forward_paired(pair_row(kernels, frames, inputs), out, ahead);
                 }
                 Source::Layer(source) if weights.in_threes => {
                     let (threes, pairs) = (rows * layer.columns.div_ceil(3), 4 * layer.inputs / 2);
-                    let words = inputs.first(threes * pairs * kernels.planes());
-                    kernels.input_threes(source, layer, rows, words);
-                    Product {
-                        a: Operand { words, start: 0, across: pairs, step: 1 },
-                        rows: threes,
-                        form: Form::Threes { run: layer.columns },
-                        stride: layer.filters,
-                        ..self.convolution(words, rows, shape, operand, ahead)
-                    }
+                    let terms = inputs.first(threes * pairs * kernels.planes());
+                    kernels.input_threes(source, layer, rows, terms);
+                    let (a, form) =
+                        (Operand { across: pairs, ..twos.a }, Form::Threes { run: layer.columns });
+                    (terms, Product { a, rows: threes, form, stride: layer.filters, ..twos })
                 }
                 Source::Layer(source) => {
                     let terms = self.room(inputs, Pairing::Channels, rows, layer.depth());
                     kernels.input_terms(source, layer, rows, Pairing::Channels, terms);
-                    self.convolution(terms, rows, shape, operand, ahead)
+                    (terms, twos)
                 }
             };
-            kernels.multiply(&product, Output::Activations { words: out, bias: &weights.bias });
+            match &weights.rounded {
+                Some((unit, integers)) => integers.activate(terms, &product, *unit, &weights.bias, out),
+                None => kernels
+                    .multiply(&product.of(terms), Output::Activations { words: out, bias: &weights.bias }),
+            }
         });
     }
 

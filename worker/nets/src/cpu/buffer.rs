@@ -20,6 +20,12 @@ impl Buffer {
         self.0.resize(self.0.len().max(words.div_ceil(16)), Line::zeroed());
         &mut bytemuck::cast_slice_mut(&mut self.0)[..words]
     }
+
+    /// Frees all but its first `words` words.
+    pub fn truncate(&mut self, words: usize) {
+        self.0.truncate(words.div_ceil(16));
+        self.0.shrink_to_fit();
+    }
 }
 
 impl Deref for Buffer {

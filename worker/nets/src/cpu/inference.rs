@@ -9,6 +9,7 @@ use tutti_core::SPECTROGRAM_LEN;
 
 use super::block::{Block, Source, pair_row, strip_rows};
 use super::buffer::Buffer;
+use super::integers::IntegerKernels;
 use super::kernels::Kernels;
 use super::norm::Norm;
 use super::passes::Activations;
@@ -55,9 +56,15 @@ pub fn infer(members: &[Inference], spectrograms: &[f32]) -> Vec<f32> {
 }
 
 impl Inference {
-    pub fn new(kernels: Arc<dyn Kernels>, trunk: &[f32], statistics: &[f32]) -> Self {
+    /// With `integers`, those multiply, and `kernels` are in f32.
+    pub fn new(
+        kernels: Arc<dyn Kernels>,
+        integers: Option<Arc<dyn IntegerKernels>>,
+        trunk: &[f32],
+        statistics: &[f32],
+    ) -> Self {
         let layer = |layer: &Layer| {
-            let weights = Weights::for_inference(&*kernels, layer, trunk);
+            let weights = Weights::for_inference(&*kernels, integers.clone(), layer, trunk);
             (weights, Norm::new(layer, trunk, &statistics[layer.statistics()]))
         };
         Self { layers: LAYERS.iter().map(layer).collect(), kernels }

@@ -1,13 +1,15 @@
 //! The trunk's fused CPU kernels. docs/model.md explains their layouts.
 //!
-//! From the bottom: [`vectors`] is all that an instruction set must give; [`product`] and [`passes`] are
+//! From the bottom: [`vectors`] is all that an instruction set must give; [`tiles`], [`product`] and [`passes`] are
 //! the loops, written once over it; [`kernels`] hides its type; [`block`] takes a strip of rows through one
-//! layer; [`training`] and [`inference`] share the work among threads. [`terms`] has the algebra.
+//! layer; [`training`] and [`inference`] share the work among threads. [`terms`] has the algebra, and [`integers`]
+//! another kind of number for the same product.
 
 mod block;
 mod buffer;
 mod group;
 mod inference;
+mod integers;
 mod kernels;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -18,6 +20,7 @@ mod product;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod training;
 mod vectors;
 mod weights;
@@ -31,6 +34,7 @@ use tutti_core::{ParseError, Precision};
 
 use self::group::Arithmetic;
 pub use self::inference::{Inference, infer};
+use self::integers::IntegerKernels;
 use self::kernels::Kernels;
 pub use self::training::Training;
 use crate::Error;
@@ -88,6 +92,17 @@ impl InstructionSet {
 
     pub fn multiplies_bf16(self) -> bool {
         self.kernels(Precision::Bf16).planes() == 1
+    }
+
+    /// Its products in integers, if they are its fastest.
+    pub fn integers(self) -> Option<Arc<dyn IntegerKernels>> {
+        #[cfg(target_arch = "x86_64")]
+        if let Self::Avx2(set) = self
+            && set.is_faster_in_integers()
+        {
+            return Some(Arc::new(Arithmetic::new(set, Precision::F32)));
+        }
+        None
     }
 
     pub fn kernels(self, precision: Precision) -> Arc<dyn Kernels> {

@@ -1,13 +1,9 @@
 //! The one matrix product, which does the convolutions and both their gradients.
 
-#![allow(unsafe_code)]
-
-use std::hint::black_box;
-
 use super::group::{Arithmetic, Group};
+use super::tiles::{TILE_ROWS, Tiles};
 use super::vectors::Vectors;
 
-const TILE_ROWS: usize = 6;
 /// Words in a cache line.
 const LINE: usize = 16;
 
@@ -28,6 +24,13 @@ pub struct Product<'a> {
     pub stride: usize,
     /// Memory to bring into the cache meanwhile.
     pub ahead: [Ahead; 2],
+}
+
+impl<'a> Product<'a> {
+    /// With these words for its first operand.
+    pub fn of(self, words: &'a [f32]) -> Self {
+        Self { a: Operand { words, ..self.a }, ..self }
+    }
 }
 
 /// What a product's sums are made of.
@@ -63,6 +66,51 @@ pub enum Output<'a> {
     Sums(&'a mut [f32]),
 }
 
+/// The kind of number that a product multiplies and sums.
+pub trait Summing<S: Vectors>: Copy {
+    /// Words in a pair.
+    const PLANES: usize;
+
+    /// The sums' first values.
+    fn start(self, bias: Group<S>) -> Group<S>;
+
+    /// Adds the products of one plane's words to `sums`.
+    fn dot(set: S, sums: S::Vector, a: S::Vector, b: S::Vector) -> S::Vector;
+
+    /// `a + b` and `a - b`.
+    fn add_and_sub(set: S, a: S::Vector, b: S::Vector) -> [S::Vector; 2];
+
+    /// The finished sums of a row, in f32 and with the bias.
+    fn values(self, sums: Group<S>, row: usize, bias: Group<S>) -> Group<S>;
+}
+
+#[derive(Clone, Copy)]
+struct InFloats;
+
+impl<S: Vectors> Summing<S> for InFloats {
+    const PLANES: usize = S::PLANES;
+
+    #[inline(always)]
+    fn start(self, bias: Group<S>) -> Group<S> {
+        bias
+    }
+
+    #[inline(always)]
+    fn dot(set: S, sums: S::Vector, a: S::Vector, b: S::Vector) -> S::Vector {
+        set.dot(sums, a, b)
+    }
+
+    #[inline(always)]
+    fn add_and_sub(set: S, a: S::Vector, b: S::Vector) -> [S::Vector; 2] {
+        [set.add(a, b), set.sub(a, b)]
+    }
+
+    #[inline(always)]
+    fn values(self, sums: Group<S>, _: usize, _: Group<S>) -> Group<S> {
+        sums
+    }
+}
+
 /// Memory that the next strip will need. A product fetches it bit by bit, so that main memory and the
 /// multipliers work at the same time.
 #[derive(Clone, Copy)]
@@ -88,225 +136,97 @@ impl Ahead {
     }
 }
 
-impl Operand<'_> {
-    /// Where its planes start, after checking that `count` runs of `run` pairs, `depth` deep, lie inside.
-    fn planes<S: Vectors>(&self, count: usize, run: usize, depth: usize) -> [*const f32; 2] {
-        let plane = self.words.len() / S::PLANES;
-        let span = |count: usize, distance| (count - 1).saturating_mul(distance);
-        let reach = span(count, self.across).saturating_add(span(depth, self.step)).saturating_add(run);
-        assert!(self.start.saturating_add(reach) <= plane, "an operand reaches past its buffer");
-        [0, S::PLANES - 1].map(|n| self.words[n * plane + self.start..].as_ptr())
-    }
-}
-
 impl<S: Vectors> Arithmetic<S> {
     /// Columns in a panel.
     pub const PANEL: usize = S::TILE_VECTORS * S::LANES;
 
     pub fn multiply(self, product: &Product, output: Output) {
         match output {
-            Output::Activations { words, bias } => self.in_form::<true>(
+            Output::Activations { words, bias } => self.in_form::<_, true, false>(
+                InFloats,
                 product,
+                words,
                 #[inline(always)]
                 move |column| self.read_plain(bias, column),
                 #[inline(always)]
-                move |at, sums| self.write_stored(words, at, self.zero().max(sums)),
+                move |words, sums| self.write_stored(words, 0, self.zero().max(sums)),
             ),
-            Output::Stored(words) => self.in_form::<false>(
+            Output::Stored(words) => self.in_form::<_, false, false>(
+                InFloats,
                 product,
+                words,
                 #[inline(always)]
                 move |_| self.zero(),
                 #[inline(always)]
-                move |at, sums| self.write_stored(words, at, sums),
+                move |words, sums| self.write_stored(words, 0, sums),
             ),
-            Output::Sums(values) => self.in_form::<false>(
+            Output::Sums(values) => self.in_form::<_, false, true>(
+                InFloats,
                 product,
+                values,
                 #[inline(always)]
                 move |_| self.zero(),
                 #[inline(always)]
-                move |at, sums| self.add_plain(values, at, sums),
+                move |values, sums| self.add_plain(values, 0, sums),
             ),
         }
     }
 
-    /// `start` gives the sums' first values at a column, and `finish` takes their last at a place. Only
-    /// `ACTIVATIONS` go in threes, so no other output is compiled for that.
+    /// `bias` is asked for each group of columns. `finish` takes a group's values, and their words in `out`, which
+    /// is `PLAIN` or stored. Only `ACTIVATIONS` go in threes, so no other output is compiled for that.
     #[inline(always)]
-    fn in_form<const ACTIVATIONS: bool>(
+    pub fn in_form<M: Summing<S>, const ACTIVATIONS: bool, const PLAIN: bool>(
         self,
+        summing: M,
         product: &Product,
-        start: impl Fn(usize) -> Group<S>,
-        finish: impl FnMut(usize, Group<S>),
+        out: &mut [f32],
+        bias: impl Fn(usize) -> Group<S>,
+        finish: impl Fn(&mut [f32], Group<S>),
     ) {
         match product.form {
-            Form::Direct => self.tiles::<1>(product, start, finish),
-            Form::Winograd { .. } => self.tiles::<3>(product, start, finish),
-            Form::Threes { .. } if ACTIVATIONS => self.tiles::<4>(product, start, finish),
+            Form::Direct => self.tiles::<M, 1, PLAIN>(summing, product, out, bias, finish),
+            Form::Winograd { .. } => self.tiles::<M, 3, PLAIN>(summing, product, out, bias, finish),
+            Form::Threes { .. } if ACTIVATIONS => {
+                self.tiles::<M, 4, PLAIN>(summing, product, out, bias, finish)
+            }
             Form::Threes { .. } => unreachable!("only activations go in threes"),
         }
     }
 
     /// A sum's order is the same in every size of tile, so a row's result does not depend on its place.
     #[inline(always)]
-    fn tiles<const TERMS: usize>(
+    fn tiles<M: Summing<S>, const TERMS: usize, const PLAIN: bool>(
         self,
+        summing: M,
         product: &Product,
-        start: impl Fn(usize) -> Group<S>,
-        finish: impl FnMut(usize, Group<S>),
+        out: &mut [f32],
+        bias: impl Fn(usize) -> Group<S>,
+        finish: impl Fn(&mut [f32], Group<S>),
     ) {
-        let Product { rows, columns, depth, ahead, .. } = *product;
-        assert!(rows > 0 && depth > 0 && columns > 0 && columns.is_multiple_of(Self::PANEL));
-        let panels = columns / Self::PANEL;
-        let a = product.a.planes::<S>(rows, 1, depth.saturating_mul(TERMS));
-        let b = product.b.planes::<S>(panels, Self::PANEL, depth.saturating_mul(TERMS));
-        // Were it to see their pattern, the compiler would reach each row from the last, in a chain.
-        let row_offsets = black_box(std::array::from_fn(|row| row * product.a.across));
-        let tile_count = panels * rows.div_ceil(TILE_ROWS);
-        let mut ahead = ahead.map(|ahead| (ahead, (ahead.words / LINE).div_ceil(tile_count)));
+        let Product { rows, columns, ahead, .. } = *product;
         self.set.enter(
             #[inline(always)]
             move || {
-                let mut tiles = Tiles { set: self.set, product: *product, a, b, row_offsets, start, finish };
-                for panel in 0..panels {
+                let mut tiles = Tiles::<_, _, _, TERMS, PLAIN>::new(self.set, summing, product, out, finish);
+                let tile_count = columns / Self::PANEL * rows.div_ceil(TILE_ROWS);
+                let mut ahead = ahead.map(|ahead| (ahead, (ahead.words / LINE).div_ceil(tile_count)));
+                for column in (0..columns).step_by(Self::PANEL) {
+                    let bias = [bias(column), bias(column + Self::PANEL - Self::GROUP)];
                     let mut row = 0;
                     while row < rows {
                         for (ahead, lines) in &mut ahead {
                             ahead.fetch(self.set, *lines);
                         }
-                        // SAFETY: the tile's rows, panel and terms are the product's, which `planes` checked.
-                        row += unsafe {
-                            match rows - row {
-                                // Under three rows leave the multipliers waiting, so the end is shared.
-                                4 | 5 | 7 | 8 => tiles.compute::<4, TERMS>(row, panel),
-                                TILE_ROWS.. => tiles.compute::<TILE_ROWS, TERMS>(row, panel),
-                                3 => tiles.compute::<3, TERMS>(row, panel),
-                                _ => tiles.compute::<1, TERMS>(row, panel),
-                            }
+                        row += match rows - row {
+                            // Under three rows leave the multipliers waiting, so the end is shared.
+                            4 | 5 | 7 | 8 => tiles.compute::<4>(row, column, &bias),
+                            TILE_ROWS.. => tiles.compute::<TILE_ROWS>(row, column, &bias),
+                            3 => tiles.compute::<3>(row, column, &bias),
+                            _ => tiles.compute::<1>(row, column, &bias),
                         };
                     }
                 }
             },
         )
-    }
-}
-
-/// A tile's sums, as `[row][group][vector]`.
-type Sums<S, const ROWS: usize> = [[[<S as Vectors>::Vector; 2]; 2]; ROWS];
-
-struct Tiles<'a, S, Start, Finish> {
-    set: S,
-    product: Product<'a>,
-    a: [*const f32; 2],
-    b: [*const f32; 2],
-    /// Where each of a tile's rows lies in `a`, from the first.
-    row_offsets: [usize; TILE_ROWS],
-    start: Start,
-    finish: Finish,
-}
-
-#[expect(clippy::needless_range_loop, reason = "constant bounds unroll, which keeps the sums in registers")]
-impl<S: Vectors, Start: Fn(usize) -> Group<S>, Finish: FnMut(usize, Group<S>)> Tiles<'_, S, Start, Finish> {
-    /// Computes `ROWS` rows of one panel, and returns `ROWS`.
-    ///
-    /// # Safety
-    ///
-    /// The rows and the panel lie within the product, and `a` and `b` were checked for `TERMS` terms.
-    #[inline(always)]
-    unsafe fn compute<const ROWS: usize, const TERMS: usize>(&mut self, row: usize, panel: usize) -> usize {
-        let column = panel * Arithmetic::<S>::PANEL;
-        let zeros = [[[self.set.splat(0.0); 2]; 2]; ROWS];
-        let mut sums = zeros;
-        for group in 0..S::TILE_VECTORS / 2 {
-            let start = (self.start)(column + group * Arithmetic::<S>::GROUP);
-            for row in 0..ROWS {
-                sums[row][group] = start.vectors;
-            }
-        }
-        let Product { form, stride, .. } = self.product;
-        let mut places: [usize; ROWS] = std::array::from_fn(|n| (row + n) * stride + column);
-        // SAFETY: as the caller promised, and every term is below `TERMS`.
-        unsafe {
-            if TERMS == 1 {
-                self.finish(self.add_term(sums, row, panel, 0), places, 0);
-            } else if let (4, Form::Threes { run }) = (TERMS, form) {
-                let threes = run.div_ceil(3);
-                let (mut first, mut position) = (row / threes * run, row % threes * 3);
-                for place in &mut places {
-                    *place = (first + position.min(run - 3)) * stride + column;
-                    (first, position) =
-                        if position + 3 < run { (first, position + 3) } else { (first + run, 0) };
-                }
-                let mut in_memory = self.add_term(zeros, row, panel, 0);
-                let in_memory = black_box(&mut in_memory);
-                let mut shared = self.add_term(sums, row, panel, 1);
-                for row in 0..ROWS {
-                    let mut middle = shared[row];
-                    for n in 0..S::TILE_VECTORS {
-                        let (m0, m1) = (&mut in_memory[row][n / 2][n % 2], &mut shared[row][n / 2][n % 2]);
-                        (middle[n / 2][n % 2], *m1) = (self.set.sub(*m1, *m0), self.set.add(*m1, *m0));
-                        *m0 = *m1;
-                    }
-                    self.finish([middle], [places[row]], stride);
-                }
-                self.finish(self.add_term(shared, row, panel, 2), places, 0);
-                self.finish(self.add_term(*in_memory, row, panel, 3), places, 2 * stride);
-            } else {
-                let shared = self.add_term(sums, row, panel, 0);
-                // Left to choose, the compiler keeps some of these in registers, and spills sums in the loop.
-                let mut in_memory = shared;
-                black_box(&mut in_memory);
-                self.finish(self.add_term(shared, row, panel, 1), places, 0);
-                if let Form::Winograd { second: Some(offset) } = form {
-                    self.finish(self.add_term(in_memory, row, panel, 2), places, offset);
-                }
-            }
-        }
-        ROWS
-    }
-
-    /// The micro-kernel.
-    ///
-    /// # Safety
-    ///
-    /// The rows, the panel and the term lie within what `a` and `b` were checked for.
-    #[inline(always)]
-    unsafe fn add_term<const ROWS: usize>(
-        &self,
-        mut sums: Sums<S, ROWS>,
-        first_row: usize,
-        panel: usize,
-        term: usize,
-    ) -> Sums<S, ROWS> {
-        let (set, Product { a, b, depth, .. }) = (self.set, self.product);
-        for plane in 0..S::PLANES {
-            let mut a_at = self.a[plane].wrapping_add(first_row * a.across + term * depth * a.step);
-            let mut b_at = self.b[plane].wrapping_add(panel * b.across + term * depth * b.step);
-            for _ in 0..depth {
-                let mut columns = [set.splat(0.0); 4];
-                for n in 0..S::TILE_VECTORS {
-                    // SAFETY: within the panel's run of pairs at this step.
-                    columns[n] = unsafe { b_at.cast::<S::Vector>().add(n).read_unaligned() };
-                }
-                for row in 0..ROWS {
-                    // SAFETY: this row's pair at this step.
-                    let word = set.splat(unsafe { a_at.add(self.row_offsets[row]).read() });
-                    for n in 0..S::TILE_VECTORS {
-                        sums[row][n / 2][n % 2] = set.dot(sums[row][n / 2][n % 2], word, columns[n]);
-                    }
-                }
-                (a_at, b_at) = (a_at.wrapping_add(a.step), b_at.wrapping_add(b.step));
-            }
-        }
-        sums
-    }
-
-    #[inline(always)]
-    fn finish<const ROWS: usize>(&mut self, sums: Sums<S, ROWS>, places: [usize; ROWS], offset: usize) {
-        for row in 0..ROWS {
-            for group in 0..S::TILE_VECTORS / 2 {
-                let at = places[row] + offset + group * Arithmetic::<S>::GROUP;
-                (self.finish)(at, Group { set: self.set, vectors: sums[row][group] });
-            }
-        }
     }
 }

@@ -81,3 +81,16 @@ pub unsafe trait Vectors: Copy + Send + Sync + 'static {
         at < words.len().saturating_sub(Self::LANES - 1)
     }
 }
+
+/// A set whose words can also be pairs of 16-bit integers, or their 32-bit sums, which wrap.
+pub trait Integers: Vectors {
+    /// Pairs of f32, times `scale`, to the nearest integers. Those must fit.
+    fn to_integers(self, pairs: [Self::Vector; 2], scale: Self::Vector) -> Self::Vector;
+    /// The sum of each pair's two products.
+    fn dot_integers(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn add_integers(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub_integers(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn to_f32(self, sums: Self::Vector) -> Self::Vector;
+    /// The sum of a vector's f32.
+    fn total(self, vector: Self::Vector) -> f32;
+}

@@ -1,6 +1,9 @@
 //! A layer's weights, laid out for the products.
 
+use std::sync::Arc;
+
 use super::buffer::Buffer;
+use super::integers::IntegerKernels;
 use super::kernels::Kernels;
 use super::product::Operand;
 use super::terms::gains_in_threes;
@@ -21,6 +24,8 @@ pub struct Weights {
     pub bias: Vec<f32>,
     /// Whether `forward` has the terms for going [in threes](super::terms).
     pub in_threes: bool,
+    /// If `forward` is in [integers](super::integers): what 1 stands for, and the kernels that multiply them.
+    pub rounded: Option<(f32, Arc<dyn IntegerKernels>)>,
 }
 
 /// A paired matrix as `[panel][step][column in the panel]`, so that a tile reads it in order.
@@ -33,9 +38,21 @@ pub struct Panels {
 
 impl Weights {
     /// For inference, in the form with fewest products.
-    pub fn for_inference(kernels: &dyn Kernels, layer: &Layer, trunk: &[f32]) -> Self {
+    pub fn for_inference(
+        kernels: &dyn Kernels,
+        integers: Option<Arc<dyn IntegerKernels>>,
+        layer: &Layer,
+        trunk: &[f32],
+    ) -> Self {
         let mut weights = Self { in_threes: gains_in_threes(layer), ..Self::default() };
         weights.pack_forward(kernels, layer, trunk);
+        // The first layer has few products, and hears the spectrogram's whole range.
+        if let Some(integers) = integers.filter(|_| layer.previous().is_some()) {
+            let Panels { words, steps, .. } = &mut weights.forward;
+            let panels = words.first(2 * *steps * layer.filters);
+            weights.rounded = Some((integers.round_filters(panels, *steps), integers));
+            words.truncate(*steps * layer.filters);
+        }
         weights
     }
 

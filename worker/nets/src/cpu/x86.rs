@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::vectors::Vectors;
+use super::vectors::{Integers, Vectors};
 
 /// Calls intrinsics, in a method whose `self` proves that the processor has them.
 macro_rules! proven {
@@ -146,6 +146,12 @@ impl Avx2 {
     pub fn detect() -> Option<Self> {
         (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
     }
+
+    /// That takes two integer multipliers, and Haswell and Zen 2 have one. No flag says so, but VAES came later
+    /// than the second.
+    pub fn is_faster_in_integers(self) -> bool {
+        is_x86_feature_detected!("vaes")
+    }
 }
 
 // SAFETY: `__m256` is 8 words of any bits.
@@ -202,5 +208,52 @@ unsafe impl Vectors for Avx2 {
     #[inline(always)]
     fn if_greater(self, a: __m256, b: __m256, then: __m256, otherwise: __m256) -> __m256 {
         proven!(_mm256_blendv_ps(otherwise, then, _mm256_cmp_ps::<_CMP_GT_OQ>(a, b)))
+    }
+}
+
+/// Applies an intrinsic to the bits of vectors of f32.
+macro_rules! on_bits {
+    ($intrinsic:expr, $($vector:expr),*) => {
+        proven!(_mm256_castsi256_ps($intrinsic($(_mm256_castps_si256($vector)),*)))
+    };
+}
+
+impl Integers for Avx2 {
+    #[inline(always)]
+    fn to_integers(self, [low, high]: [__m256; 2], scale: __m256) -> __m256 {
+        // Floats of this size are 1 apart, so the last bits of a sum with it are the other term, rounded.
+        let whole = self.splat((3 << 22) as f32);
+        let high = on_bits!(_mm256_slli_epi32::<16>, self.mul_add(high, scale, whole));
+        let low = self.mul_add(low, scale, whole);
+        on_bits!(_mm256_blend_epi16::<0b1010_1010>, low, high)
+    }
+
+    #[inline(always)]
+    fn dot_integers(self, a: __m256, b: __m256) -> __m256 {
+        on_bits!(_mm256_madd_epi16, a, b)
+    }
+
+    #[inline(always)]
+    fn add_integers(self, a: __m256, b: __m256) -> __m256 {
+        on_bits!(_mm256_add_epi32, a, b)
+    }
+
+    #[inline(always)]
+    fn sub_integers(self, a: __m256, b: __m256) -> __m256 {
+        on_bits!(_mm256_sub_epi32, a, b)
+    }
+
+    #[inline(always)]
+    fn to_f32(self, sums: __m256) -> __m256 {
+        proven!(_mm256_cvtepi32_ps(_mm256_castps_si256(sums)))
+    }
+
+    #[inline(always)]
+    fn total(self, vector: __m256) -> f32 {
+        proven!({
+            let four = _mm_add_ps(_mm256_castps256_ps128(vector), _mm256_extractf128_ps::<1>(vector));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        })
     }
 }

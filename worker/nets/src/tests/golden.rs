@@ -55,11 +55,12 @@ fn logit_error(engine: &Engine, features: Tensor<2>, key: &str) -> f64 {
     errors.max_by(f64::total_cmp).unwrap()
 }
 
-fn inference_error(engine: &Engine, precision: Precision) -> f64 {
+fn inference_error(engine: &Engine, precision: impl Into<Option<Precision>>) -> f64 {
+    let precision = precision.into();
     let (trunks, _) = InferenceTrunks::new(engine, std::slice::from_ref(&MEMBER), precision).unwrap();
     let features = trunks.forward(batch(&CLIPS, engine));
     let error = logit_error(engine, features.reshape([4, FEATURES]), "inference_logits");
-    println!("{engine}, {precision}: {error:.1e}");
+    println!("{engine}, {}: {error:.1e}", engine.inference_numbers(precision));
     error
 }
 
@@ -82,6 +83,18 @@ fn bf16_inference_is_near_the_golden_logits() {
     for engine in engines() {
         // PyTorch's bf16 is 0.024 away. Anything very near has not rounded at all.
         assert!((1e-3..0.05).contains(&inference_error(&engine, Precision::Bf16)));
+    }
+}
+
+#[test]
+fn the_fastest_inference_is_as_near_as_the_numbers_that_it_names() {
+    for engine in engines() {
+        let errors = match &*engine.inference_numbers(None) {
+            "f32" => 0.0..3e-5,
+            "16-bit integers" => 3e-5..2e-3,
+            _ => 1e-3..0.05,
+        };
+        assert!(errors.contains(&inference_error(&engine, None)));
     }
 }
 

@@ -1,16 +1,18 @@
 //! Inference, through the public interface.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::Device;
-use tutti_core::{EMBEDDING_LEN, FRAMES, FREQUENCIES, Precision};
+use tutti_core::{EMBEDDING_LEN, FRAMES, FREQUENCIES, Precision, SPECTROGRAM_LEN};
 use tutti_store::Member;
 
-use super::{CLIPS, MEMBER, distance, fastest, golden_clip, on_threads};
+use super::{CLIPS, MEMBER, distance, fastest, golden_clip, length, on_threads};
+use crate::cpu::InstructionSet;
 use crate::layers::{FEATURES, LAYERS};
 use crate::parameters::{self, read, upload};
 use crate::trunk::InferenceTrunks;
-use crate::{Error, Predictor};
+use crate::{Engine, Error, Predictor};
 
 /// The golden member, with another trunk and its classes swapped.
 fn other() -> Member {
@@ -42,7 +44,7 @@ fn results_come_by_clip_then_member_with_member_0_s_embedding() {
 
 #[test]
 fn result_does_not_depend_on_neighbours_or_threads() {
-    for precision in [Precision::Bf16, Precision::F32] {
+    for precision in [Some(Precision::Bf16), Some(Precision::F32), None] {
         let predictor = Predictor::new(&fastest(), &[MEMBER.clone(), other()], precision).unwrap();
         let computed = AtomicUsize::new(0);
         let counted = |clip, out: &mut [f32]| {
@@ -66,7 +68,7 @@ fn values_that_are_not_finite_fail_loudly() {
     let fails = |spoil: &dyn Fn(&mut Member), clip: &(dyn Fn(usize, &mut [f32]) + Sync)| {
         let mut member = MEMBER.clone();
         spoil(&mut member);
-        [Precision::Bf16, Precision::F32].into_iter().all(|precision| {
+        [Some(Precision::Bf16), Some(Precision::F32), None].into_iter().all(|precision| {
             let predictor = Predictor::new(&fastest(), &[MEMBER.clone(), member.clone()], precision);
             predictor
                 .and_then(|predictor| predictor.predict(1, clip))
@@ -79,6 +81,37 @@ fn values_that_are_not_finite_fail_loudly() {
     assert!(fails(&|member| member.statistics[70] = -1.0, &golden_clip));
     assert!(fails(&|member| member.weights.trunk[LAYERS[4].parameters()][..8192].fill(3e38), &golden_clip));
     assert!(fails(&|_| (), &|_, out| out[5] = f32::NAN));
+}
+
+#[test]
+fn integers_stay_near_f32_however_loud_or_uneven_the_clip() {
+    let Some(set) = InstructionSet::available().into_iter().find(|set| set.integers().is_some()) else {
+        return std::io::stderr()
+            .write_all(b"skipped integer products: this processor is no faster in them\n")
+            .unwrap();
+    };
+    let tones = &CLIPS[..SPECTROGRAM_LEN];
+    let scaled =
+        |gain: &dyn Fn(usize) -> f32| Vec::from_iter(tones.iter().zip(0..).map(|(bin, n)| bin * gain(n)));
+    let clips = [
+        scaled(&|_| 1.0),
+        scaled(&|_| 0.0),
+        scaled(&|_| 1e-4),
+        scaled(&|_| 1e4),
+        scaled(&|n| if n % FREQUENCIES == 28 { 100.0 } else { 1e-2 }),
+        scaled(&|n| if n / FREQUENCIES == 30 { 1e4 } else { 1.0 }),
+    ];
+    let [exact, rounded] = [Some(Precision::F32), None].map(|precision| {
+        let (trunks, _) =
+            InferenceTrunks::new(&Engine::cpu(set), std::slice::from_ref(&MEMBER), precision).unwrap();
+        read(trunks.forward(upload(clips.concat(), [clips.len(), FRAMES, FREQUENCIES], &Device::flex())))
+            .unwrap()
+    });
+    // Each of a clip's seven stretches of time alone, so that a loud one hides no error in the others.
+    for (n, (exact, rounded)) in exact.chunks(EMBEDDING_LEN).zip(rounded.chunks(EMBEDDING_LEN)).enumerate() {
+        let error = distance(rounded, exact) / length(exact.to_vec());
+        assert!((1e-6..1e-3).contains(&error), "clip {}: {error}", n / 7);
+    }
 }
 
 #[test]

@@ -65,8 +65,14 @@ pub enum InferenceTrunks {
 }
 
 impl InferenceTrunks {
-    /// The trunks, and the most clips that they take at once.
-    pub fn new(engine: &Engine, members: &[Member], precision: Precision) -> Result<(Self, usize), Error> {
+    /// The trunks, and the most clips that they take at once. With no precision `asked`, they are the engine's fastest.
+    pub fn new(
+        engine: &Engine,
+        members: &[Member],
+        asked: impl Into<Option<Precision>>,
+    ) -> Result<(Self, usize), Error> {
+        let asked = asked.into();
+        let precision = asked.unwrap_or_else(|| engine.fastest_precision());
         let plain = || {
             let load = |member: &Member| {
                 [&member.weights.trunk, &member.statistics].map(|values| flat(values, &engine.device))
@@ -77,7 +83,13 @@ impl InferenceTrunks {
             Implementation::Plain => (plain(), CLIPS_AT_ONCE),
             Implementation::Cpu(set) => {
                 let pack = |member: &Member| {
-                    cpu::Inference::new(set.kernels(precision), &member.weights.trunk, &member.statistics)
+                    let integers = set.integers().filter(|_| asked.is_none());
+                    cpu::Inference::new(
+                        set.kernels(precision),
+                        integers,
+                        &member.weights.trunk,
+                        &member.statistics,
+                    )
                 };
                 (Self::Fused(Arc::new(members.par_iter().map(pack).collect::<Vec<_>>())), CLIPS_AT_ONCE)
             }

@@ -1,14 +1,20 @@
 //! Each fused block against the oracle, forward and backward.
 
+mod packed;
+
+use std::sync::Arc;
+
 use tutti_core::{Precision, SPECTROGRAM_LEN};
 
+use super::group::Arithmetic;
 use super::kernels::Kernels;
 use super::norm::Norm;
 use super::passes::Activations;
-use super::{InstructionSet, Training};
+use super::product::{Ahead, Form, Operand, Output, Product};
+use super::{Inference, InstructionSet, Training, infer};
 use crate::layers::{LAYERS, Layer};
 use crate::oracle::{F32, Sample, Trace};
-use crate::tests::{CLIPS, MEMBER, uniform};
+use crate::tests::{CLIPS, MEMBER, distance, length, uniform};
 use crate::trunk::plain;
 
 /// The first `filters` of every `stride` values, of so many positions.
@@ -22,8 +28,12 @@ fn load(kernels: &dyn Kernels, words: &[f32], [positions, stride, filters]: [usi
 }
 
 fn check_blocks(set: InstructionSet, precision: Precision, spectrograms: &[f32]) {
+    check_kernels(&set.to_string(), set.kernels(precision), precision, spectrograms);
+}
+
+fn check_kernels(set: &str, kernels: Arc<dyn Kernels>, precision: Precision, spectrograms: &[f32]) {
     let sample = Sample::new(spectrograms.to_vec());
-    let mut training = Training::new(set.kernels(precision), sample.clips()).unwrap();
+    let mut training = Training::new(kernels, sample.clips()).unwrap();
     let (features, statistics) = training.forward(spectrograms, &sample.trunk);
     let gradients = training.start_backward(&sample.of_features);
     let mut trace = Trace { features, statistics, gradients, ..Trace::default() };
@@ -58,6 +68,59 @@ fn bf16_blocks_match_the_oracle() {
     for set in InstructionSet::available() {
         check_blocks(set, Precision::Bf16, &three_clips());
     }
+}
+
+#[test]
+fn the_layouts_of_native_bf16_hold_on_any_processor() {
+    let (packed, clip) =
+        (Arc::new(Arithmetic::new(packed::Packed, Precision::Bf16)), &CLIPS[..SPECTROGRAM_LEN]);
+    check_kernels("packed", packed.clone(), Precision::Bf16, clip);
+    let [found, exact] = [packed as Arc<dyn Kernels>, InstructionSet::available()[0].kernels(Precision::F32)]
+        .map(|kernels| {
+            infer(&[Inference::new(kernels, None, &MEMBER.weights.trunk, &MEMBER.statistics)], clip)
+        });
+    assert!(distance(&found, &exact) < 0.03 * length(exact.clone()));
+}
+
+/// One row by 64 filters, in three terms of which the last is zeros.
+fn one_row(filters: &[f32], depth: usize, panel: usize) -> Product<'_> {
+    Product {
+        a: Operand { words: &[], start: 0, across: 3 * depth, step: 1 },
+        b: Operand { words: filters, start: 0, across: 3 * depth * panel, step: panel },
+        rows: 1,
+        columns: 64,
+        depth,
+        form: Form::Winograd { second: None },
+        stride: 64,
+        ahead: [Ahead::NOTHING; 2],
+    }
+}
+
+#[test]
+fn integers_hold_the_largest_value_and_the_largest_sum() {
+    let depth = LAYERS.iter().map(Layer::depth).max().unwrap() / 2;
+    for set in InstructionSet::available() {
+        let (Some(integers), panel) = (set.integers(), set.kernels(Precision::F32).panel()) else { continue };
+        // Terms and filters that point the same way, along one step and then along all that are summed.
+        for steps in [1, 2 * depth] {
+            let value = |step| if step % (3 * depth) < steps { -3.0 } else { 0.0 };
+            let mut terms = Vec::from_iter((0..3 * depth).map(value).chain(vec![0.0; 3 * depth]));
+            let low = (0..3 * depth * 64).map(|at| value(at / panel));
+            let mut filters = Vec::from_iter(low.chain(vec![0.0; 3 * depth * 64]));
+            let (unit, mut out) = (integers.round_filters(&mut filters, 3 * depth), [0.0; 64]);
+            integers.activate(&mut terms, &one_row(&filters, depth, panel), unit, &[1.0; 64], &mut out);
+            let exact = 9.0 * steps as f32 + 1.0;
+            assert!(out.iter().all(|sum| (sum / exact - 1.0).abs() < 1e-3), "{out:?}, not {exact}");
+        }
+    }
+}
+
+#[test]
+#[should_panic = "an output reaches past its buffer"]
+fn a_product_refuses_a_short_output() {
+    let kernels = InstructionSet::available()[0].kernels(Precision::F32);
+    let (terms, filters) = ([0.0; 6], [0.0; 6 * 64]);
+    kernels.multiply(&one_row(&filters, 1, kernels.panel()).of(&terms), Output::Sums(&mut [0.0; 63]));
 }
 
 #[test]
