@@ -35,6 +35,18 @@ fn bench_gives_both_rates_and_leaves_no_store() {
 }
 
 #[test]
+fn predictions_are_in_the_fastest_numbers_unless_a_precision_is_asked_for() {
+    let lab = Lab::new();
+    lab.run("train few --train train --validation held --members 2 --epochs 8 --batch 4 --precision f32");
+    let [fastest, exact] = ["auto", "f32"].map(|precision| {
+        lab.run(&format!("predict few new --out {precision}.csv --precision {precision}"));
+        rows(&lab.read(&format!("{precision}.csv")))
+    });
+    assert!(fastest.iter().map(|row| &row["class"]).eq(exact.iter().map(|row| &row["class"])));
+    assert_eq!(fastest == exact, lab.json("doctor")["devices"][0]["inference_numbers"] == "f32");
+}
+
+#[test]
 fn gpu_worker_checks_its_kernels_first_and_infers_on_two_lanes() {
     if std::env::var_os("TUTTI_TEST_VULKAN").is_none() || !cfg!(feature = "vulkan") {
         let notice = b"skipped a GPU worker: it needs --features vulkan, and TUTTI_TEST_VULKAN set\n";

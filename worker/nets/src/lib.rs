@@ -34,4 +34,4 @@ pub use trainer::Trainer;
 pub use vggish::Vggish;
 
 /// Part of every task's key: raised whenever a change moves a member's bytes or a probability.
-pub const NUMERICS_VERSION: u32 = 3;
+pub const NUMERICS_VERSION: u32 = 4;

@@ -2,7 +2,7 @@
 //!
 //! Each row of terms is scaled to one Euclidean length and rounded, and so is a layer's longest filter, with the
 //! others in proportion. That length fits 16 bits, so every value does, and by the Cauchy-Schwarz inequality every
-//! sum fits 32. No input overflows, however loud, and a quiet position loses nothing to a loud one.
+//! sum fits 32. So no audio is too loud, and a quiet position loses nothing to a loud one.
 
 use std::cell::RefCell;
 
