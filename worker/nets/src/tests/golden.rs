@@ -91,7 +91,8 @@ fn the_fastest_inference_is_as_near_as_the_numbers_that_it_names() {
     for engine in engines() {
         let errors = match &*engine.inference_numbers(None) {
             "f32" => 0.0..3e-5,
-            "16-bit integers" => 3e-5..2e-3,
+            // Half of what PyTorch loses in bf16.
+            "16-bit integers" => 3e-5..0.012,
             _ => 1e-3..0.05,
         };
         assert!(errors.contains(&inference_error(&engine, None)));

@@ -84,7 +84,7 @@ fn values_that_are_not_finite_fail_loudly() {
 }
 
 #[test]
-fn integers_stay_near_f32_however_loud_or_uneven_the_clip() {
+fn integers_are_nearer_to_f32_than_bf16_is_however_loud_or_uneven_the_clip() {
     let Some(set) = InstructionSet::available().into_iter().find(|set| set.integers().is_some()) else {
         return std::io::stderr()
             .write_all(b"skipped integer products: this processor is no faster in them\n")
@@ -101,17 +101,21 @@ fn integers_stay_near_f32_however_loud_or_uneven_the_clip() {
         scaled(&|n| if n % FREQUENCIES == 28 { 100.0 } else { 1e-2 }),
         scaled(&|n| if n / FREQUENCIES == 30 { 1e4 } else { 1.0 }),
     ];
-    let [exact, rounded] = [Some(Precision::F32), None].map(|precision| {
+    let [exact, bf16, integers] = [Some(Precision::F32), Some(Precision::Bf16), None].map(|precision| {
         let (trunks, _) =
             InferenceTrunks::new(&Engine::cpu(set), std::slice::from_ref(&MEMBER), precision).unwrap();
         read(trunks.forward(upload(clips.concat(), [clips.len(), FRAMES, FREQUENCIES], &Device::flex())))
             .unwrap()
     });
     // Each of a clip's seven stretches of time alone, so that a loud one hides no error in the others.
-    for (n, (exact, rounded)) in exact.chunks(EMBEDDING_LEN).zip(rounded.chunks(EMBEDDING_LEN)).enumerate() {
-        let error = distance(rounded, exact) / length(exact.to_vec());
-        assert!((1e-6..1e-3).contains(&error), "clip {}: {error}", n / 7);
-    }
+    let errors = Vec::from_iter(exact.chunks(EMBEDDING_LEN).enumerate().map(|(n, exact)| {
+        let error = |all: &[f32]| {
+            distance(&all[n * EMBEDDING_LEN..][..EMBEDDING_LEN], exact) / length(exact.to_vec())
+        };
+        (error(&integers), error(&bf16))
+    }));
+    errors.chunks(7).for_each(|clip| println!("{clip:.4?}"));
+    assert!(errors.iter().all(|&(integers, bf16)| 0.0 < integers && integers < bf16 / 4.0));
 }
 
 #[test]

@@ -75,11 +75,15 @@ fn the_layouts_of_native_bf16_hold_on_any_processor() {
     let (packed, clip) =
         (Arc::new(Arithmetic::new(packed::Packed, Precision::Bf16)), &CLIPS[..SPECTROGRAM_LEN]);
     check_kernels("packed", packed.clone(), Precision::Bf16, clip);
-    let [found, exact] = [packed as Arc<dyn Kernels>, InstructionSet::available()[0].kernels(Precision::F32)]
-        .map(|kernels| {
+    let portable = |precision| InstructionSet::Portable.kernels(precision);
+    let [found, emulated, exact] =
+        [packed, portable(Precision::Bf16), portable(Precision::F32)].map(|kernels| {
             infer(&[Inference::new(kernels, None, &MEMBER.weights.trunk, &MEMBER.statistics)], clip)
         });
-    assert!(distance(&found, &exact) < 0.03 * length(exact.clone()));
+    let [found, emulated] =
+        [found, emulated].map(|features| distance(&features, &exact) / length(exact.clone()));
+    println!("{found:.1e} from f32, and {emulated:.1e} with a value to a word");
+    assert!(found < 1.5 * emulated);
 }
 
 /// One row by 64 filters, in three terms of which the last is zeros.
