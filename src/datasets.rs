@@ -1,14 +1,13 @@
 //! From a DATASET argument to a stored dataset, adding its source on the way.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use tonic::Code;
 use tracing::{info, warn};
 use tutti_core::{Digest, Name, Rate};
-use tutti_dataset::{Listed, Source, Survey};
+use tutti_dataset::{Listed, Source};
 use tutti_proto::{parse, unknown, v1};
-use tutti_store::{Dataset, Options, TrainingSet};
+use tutti_store::{Dataset, Options, Roster, TrainingSet};
 
 use crate::draft::Draft;
 use crate::error::{Error, Result};
@@ -53,9 +52,8 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
     let last = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy();
     let name: Name =
         last.parse().map_err(|why| Error::mistake(format!("{why}; give it one, as NAME={argument}")))?;
-    let known = known(session, &name, argument).await?;
-    if let Some(Known { dataset, .. }) = &known {
-        let owner = &dataset.source;
+    if let Ok(digest) = find(&session.catalog().await?, &name) {
+        let owner = &session.store.roster(digest).await?.source;
         if !is_same_source(owner, argument) {
             if name.as_str() == argument && !tutti_dataset::holds_audio(path) {
                 return Ok(name);
@@ -67,7 +65,7 @@ pub async fn resolve(session: &mut Session, argument: &str) -> Result<Name> {
             )));
         }
     }
-    add_over(known, session, &name, argument, None).await.map(|_| name)
+    add(session, &name, argument, None).await.map(|_| name)
 }
 
 /// [`resolve`] for each of several, as the names that a job takes.
@@ -80,36 +78,18 @@ pub async fn resolve_all(session: &mut Session, arguments: &[String]) -> Result<
 }
 
 /// Reads `source` as the dataset `name`. With no `options`, as it was last read, and tells how in the log.
+/// Gives its version.
 pub async fn add(
     session: &mut Session,
     name: &Name,
     source: &str,
     options: Option<Options>,
-) -> Result<Arc<Dataset>> {
-    add_over(known(session, name, source).await?, session, name, source, options).await
-}
-
-/// The stored version of a dataset, and a survey of the source that is given for it now.
-struct Known {
-    digest: Digest,
-    dataset: Arc<Dataset>,
-    survey: Survey,
-}
-
-async fn known(session: &mut Session, name: &Name, source: &str) -> Result<Option<Known>> {
-    let Ok(digest) = find(&session.catalog().await?, name) else { return Ok(None) };
-    let survey = Survey::begin(source.as_ref());
-    Ok(Some(Known { digest, dataset: session.store.dataset(digest).await?, survey }))
-}
-
-async fn add_over(
-    known: Option<Known>,
-    session: &mut Session,
-    name: &Name,
-    source: &str,
-    options: Option<Options>,
-) -> Result<Arc<Dataset>> {
-    let stored = known.as_ref().map(|known| &known.dataset);
+) -> Result<Digest> {
+    let known = match find(&session.catalog().await?, name) {
+        Ok(digest) => Some((digest, session.store.roster(digest).await?)),
+        Err(_) => None,
+    };
+    let stored = known.as_ref().map(|(_, dataset)| dataset);
     let same = stored.is_some_and(|stored| is_same_source(&stored.source, source));
     if session.versions.contains_key(name) && !same {
         return Err(Error::mistake(format!("the name {name} is given to two sources")));
@@ -127,30 +107,23 @@ async fn add_over(
     let instance_credentials = session.settings.instance_credentials;
     let source = Source { path: source.into(), options, instance_credentials };
     let draft = Draft::find(session, name, source.options.rate).await?;
-    let before = known.as_ref().map(|known| known.digest);
-    let unchanged = match known {
-        Some(Known { digest, dataset, survey }) => {
-            survey.matches(dataset.clone(), &source).await.then_some((digest, dataset))
+    let before = known.as_ref().map(|&(digest, _)| digest);
+    if let Some((digest, stored)) = known
+        && tutti_dataset::is_unchanged(stored, &source).await
+    {
+        session.versions.insert(name.clone(), digest);
+    } else {
+        let dataset = read(session, name, &source, &draft).await?;
+        if on_the_way && before.as_ref() != session.versions.get(name) {
+            let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
+                .map(|(n, noun)| print::count(n, noun));
+            info!("{name}: {clips} from {files}");
+            dataset.notes.iter().for_each(|note| info!("{name}: {note}"));
         }
-        None => None,
-    };
-    let dataset = match unchanged {
-        Some((digest, stored)) => {
-            session.versions.insert(name.clone(), digest);
-            stored
-        }
-        None => {
-            let dataset = read(session, name, &source, &draft).await?;
-            if on_the_way && before.as_ref() != session.versions.get(name) {
-                let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
-                    .map(|(n, noun)| print::count(n, noun));
-                info!("{name}: {clips} from {files}");
-                dataset.notes.iter().for_each(|note| info!("{name}: {note}"));
-            }
-            Arc::new(dataset)
-        }
-    };
+    }
     draft.discard().await;
+    let version = session.versions[name];
+    let dataset = session.store.roster(version).await?;
     if !dataset.skipped.is_empty() {
         for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
             warn!("{name}: skipped {}: {}", skipped.path, skipped.reason);
@@ -158,7 +131,7 @@ async fn add_over(
         let files = print::count(dataset.skipped.len(), "file");
         warn!("{name}: {files} skipped in all; `tutti dataset show` lists them");
     }
-    Ok(dataset)
+    Ok(version)
 }
 
 async fn rate_of_company(session: &mut Session) -> Result<Rate> {
@@ -199,10 +172,10 @@ async fn revise(
         let catalog = session.catalog().await?;
         let current = find(&catalog, name).ok();
         let previous = match (current, catalog.removed.iter().find(|removed| removed.name == name.as_str())) {
-            (Some(digest), _) => Some(Arc::unwrap_or_clone(session.store.take_dataset(digest).await?)),
+            (Some(digest), _) => Some(session.store.dataset(digest).await?),
             // Only its labels are sure to be there still.
             (None, Some(removed)) => {
-                let Dataset { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;
+                let Roster { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;
                 Some(Dataset { imported, audits, ..Dataset::default() })
             }
             (None, None) => None,
@@ -217,7 +190,7 @@ async fn revise(
             }
             dataset => dataset?,
         };
-        let digest = session.store.put(&dataset).await?;
+        let [digest, _] = session.store.put_dataset(&dataset).await?;
         session.versions.insert(name.clone(), digest);
         if Some(digest) == current {
             return Ok(dataset);
@@ -247,7 +220,7 @@ pub fn find(catalog: &v1::Catalog, name: &Name) -> Result<Digest> {
 }
 
 /// The dataset `name`, as it is now.
-pub async fn current(session: &mut Session, name: &Name) -> Result<Arc<Dataset>> {
+pub async fn current(session: &mut Session, name: &Name) -> Result<Dataset> {
     let digest = find(&session.catalog().await?, name)?;
     Ok(session.store.dataset(digest).await?)
 }

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tutti_core::{Digest, Name, Rate};
 use tutti_proto::Transport;
 use tutti_proto::v1::coordinator_client::CoordinatorClient;
-use tutti_store::{Dataset, File, Store};
+use tutti_store::{Dataset, File, Files, Store};
 
 use crate::datasets::{find, naming};
 use crate::error::Result;
@@ -18,7 +18,7 @@ pub struct Draft {
     name: Name,
     rate: Rate,
     /// What an earlier reading left.
-    files: Vec<File>,
+    files: Files,
     version: Cell<Option<Digest>>,
     client: CoordinatorClient<Transport>,
     store: Store,
@@ -29,11 +29,11 @@ impl Draft {
     pub async fn find(session: &mut Session, of: &Name, rate: Rate) -> Result<Self> {
         let name = format!("{of:.45} (being read)").parse()?;
         let version = find(&session.catalog().await?, &name).ok();
-        let left: Dataset = match version {
-            Some(digest) => session.store.get(digest).await?,
+        let left = match version {
+            Some(digest) => session.store.dataset(digest).await?,
             None => Dataset::default(),
         };
-        let files = if left.rate == rate { left.files } else { Vec::new() };
+        let files = if left.rate == rate { left.files } else { Files::default() };
         Ok(Self {
             name,
             rate,
@@ -58,17 +58,17 @@ impl Draft {
                 ..Dataset::default()
             };
         }
-        known.files.extend(self.files.iter().cloned());
+        self.files.iter().for_each(|file| known.files.push(file.into()));
         Some(known)
     }
 
     /// Keeps each list of files that is sent, until the sender goes.
     pub async fn follow(&self, mut stored: watch::Receiver<Vec<File>>) {
         while stored.changed().await.is_ok() {
-            let files = stored.borrow_and_update().clone();
+            let files = Files::from_iter(stored.borrow_and_update().iter().cloned());
             if files.len() > self.files.len()
-                && let Ok(digest) =
-                    self.store.put(&Dataset { files, rate: self.rate, ..Dataset::default() }).await
+                && let Ok([digest, _]) =
+                    self.store.put_dataset(&Dataset { files, rate: self.rate, ..Dataset::default() }).await
             {
                 self.rename(Some(digest)).await;
             }

@@ -4,32 +4,32 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use tracing::info;
-use tutti_core::CLIP_SAMPLES;
+use tutti_core::{CLIP_SAMPLES, Digest};
 use tutti_proto::{parse, required, v1};
 use tutti_report::ClipRow;
-use tutti_store::{Dataset, TrainingSet, Votes};
+use tutti_store::{Dataset, Named, Roster, TrainingSet, Votes};
 
 use crate::args::Queue;
 use crate::error::{Error, Result};
 use crate::session::Session;
 
 /// A dataset's clips, as rows of a table.
-pub struct Rows<'a> {
-    dataset: &'a Dataset,
+pub struct Rows<'a, F> {
+    dataset: &'a Dataset<F>,
     /// Each file's, once a row has needed it.
     paths: Vec<OnceCell<String>>,
 }
 
-impl<'a> Rows<'a> {
-    pub fn new(dataset: &'a Dataset) -> Self {
-        Self { dataset, paths: vec![OnceCell::new(); dataset.files.len()] }
+impl<'a, F: Named> Rows<'a, F> {
+    pub fn new(dataset: &'a Dataset<F>) -> Self {
+        Self { dataset, paths: vec![OnceCell::new(); dataset.files.names().len()] }
     }
 
     pub fn row(&self, index: usize) -> ClipRow<'_> {
         let clip = &self.dataset.clips[index];
-        let samples = (self.dataset.file(clip).recording.samples - clip.first).min(CLIP_SAMPLES as u64);
-        let path =
-            || tutti_dataset::location(self.dataset, self.dataset.file(clip)).to_string_lossy().into_owned();
+        let samples =
+            (self.dataset.files.names().samples(clip.file as usize) - clip.first).min(CLIP_SAMPLES as u64);
+        let path = || tutti_dataset::location(self.dataset, clip).to_string_lossy().into_owned();
         ClipRow {
             clip: self.dataset.id(clip),
             path: self.paths[clip.file as usize].get_or_init(path),
@@ -49,14 +49,16 @@ impl<'a> Rows<'a> {
 /// A dataset, with the ensemble's vote on each clip.
 pub struct Voted {
     pub name: String,
-    pub dataset: Arc<Dataset>,
+    pub version: Digest,
+    pub dataset: Arc<Roster>,
     pub votes: Votes,
 }
 
 impl Voted {
     pub async fn read(session: &mut Session, predicted: &v1::Predicted) -> Result<Self> {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let dataset = session.store.dataset(parse(&version.digest)?).await?;
+        let digest = parse(&version.digest)?;
+        let dataset = session.store.roster(digest).await?;
         let votes: Votes = session.store.get(parse(&predicted.votes)?).await?;
         if votes.each.len() != dataset.clips.len() {
             return Err(Error::failure(format!(
@@ -64,7 +66,7 @@ impl Voted {
                 version.name
             )));
         }
-        Ok(Self { name: version.name.clone(), dataset, votes })
+        Ok(Self { name: version.name.clone(), version: digest, dataset, votes })
     }
 
     pub fn predictions(&self, classes: &[String]) -> Result<Vec<u8>> {

@@ -15,7 +15,6 @@ use crate::ledger::{Event, Ledger};
 
 const RECORDS: &str = "journal";
 const SNAPSHOTS: &str = "snapshots";
-const READS_AT_ONCE: usize = 32;
 /// Replaying a record costs about as much as this many events in one.
 const RECORD_COST: usize = 32;
 /// The replay cost under which no snapshot is worth taking.
@@ -59,8 +58,9 @@ impl Journal {
         let Snapshot { next: first, mut ledger } = newest_snapshot(backend).await?;
         let next = numbers(backend, RECORDS, first).await?.last().map_or(first, |last| last + 1);
         // By number, not by what was listed: a gap must be an error, and never look like the end.
-        let mut records =
-            stream::iter(first..next).map(|number| read(backend, number)).buffered(READS_AT_ONCE);
+        let mut records = stream::iter(first..next)
+            .map(|number| read(backend, number))
+            .buffered(backend.small_reads_at_once());
         let mut cost_since_snapshot = 0;
         while let Some(events) = records.try_next().await? {
             cost_since_snapshot += RECORD_COST + events.len();

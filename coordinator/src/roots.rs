@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tutti_core::{Digest, TaskKey};
-use tutti_store::{Dataset, File, Packed, Store, TrainingSet};
+use tutti_store::{Packed, Store, TrainingSet};
 
 use crate::job::{Ensemble, JobId, Members, Training, Trees, Work};
 use crate::ledger::{End, Job, Ledger};
@@ -132,27 +132,24 @@ impl Roots {
         let mut live = self.leaves;
         for digest in self.datasets {
             live.insert(digest);
-            live.extend(contents(&store.get(digest).await?));
+            live.extend(contents(store, digest).await?);
         }
         for digest in self.training_sets {
             live.insert(digest);
             live.extend(store.get::<TrainingSet>(digest).await?.shards);
         }
         for digest in self.packed {
-            live.extend(shards(store.get::<Packed>(digest).await?.0.iter().flatten()));
+            let files = store.get::<Packed>(digest).await?.0.into_iter().flatten();
+            live.extend(files.flat_map(|file| file.recording.pieces).map(|piece| piece.shard));
         }
         Ok(live)
     }
 }
 
-/// The objects that a dataset names.
-pub(crate) fn contents(dataset: &Dataset) -> BTreeSet<Digest> {
-    shards(&dataset.files)
-        .chain(dataset.parts.iter().map(|&(part, _)| part))
-        .chain(dataset.features.iter().copied())
-        .collect()
-}
-
-fn shards<'a>(files: impl IntoIterator<Item = &'a File>) -> impl Iterator<Item = Digest> {
-    files.into_iter().flat_map(|file| &file.recording.pieces).map(|piece| piece.shard)
+/// The objects that a version of a dataset names.
+pub(crate) async fn contents(store: &Store, version: Digest) -> Result<BTreeSet<Digest>, tutti_store::Error> {
+    let (details, dataset) = (store.roster(version).await?.files.details, store.dataset(version).await?);
+    let shards = dataset.files.pieces().iter().map(|piece| piece.shard);
+    let parts = dataset.parts.iter().map(|&(part, _)| part);
+    Ok(shards.chain(parts).chain(dataset.features.iter().copied()).chain([details]).collect())
 }

@@ -53,7 +53,8 @@ pub async fn audit(
     let (rows, mut table) = (Rows::new(dataset), Vec::new());
     tutti_report::write_audit(&mut table, &origin.to_string(), open.iter().map(|&at| rows.row(at)))
         .map_err(Error::failure)?;
-    target.write(session, Questions { dataset, clips: open, classes, origin, votes: None, table }).await
+    let version = session.versions[&voted.name.parse()?];
+    target.write(session, Questions { version, clips: open, classes, origin, votes: None, table }).await
 }
 
 /// The audit of that size. It is drawn only if none has been, so that asking again cannot change the sample.

@@ -44,9 +44,8 @@ pub async fn bench(settings: &Settings, arguments: Arguments) -> Result<()> {
 
 fn measure(settings: &Settings, arguments: Arguments) -> Result<(Value, String)> {
     let engine = if arguments.plain { Engine::open_plain } else { Engine::open }(settings.device)?;
-    let asked = settings.precision.fixed();
-    let (precision, numbers) =
-        (asked.unwrap_or_else(|| engine.fastest_precision()), engine.inference_numbers(asked));
+    let asked = settings.precision;
+    let (precision, numbers) = (engine.precision(asked), engine.inference_numbers(asked));
     let Settings { batch, members, .. } = *settings;
     let bench =
         Bench { precision: asked, batch, members, time: Duration::from_secs(arguments.seconds.into()) };

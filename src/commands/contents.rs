@@ -75,13 +75,13 @@ pub fn show(settings: &Settings, name: &Name, dataset: &Dataset) -> Result<()> {
     }
 
     let copies =
-        Vec::from_iter(tutti_dataset::copies(&dataset.files).into_iter().map(|pair| pair.map(|f| &f.path)));
+        Vec::from_iter(tutti_dataset::copies(&dataset.files).into_iter().map(|pair| pair.map(|f| f.path)));
     if !copies.is_empty() {
         let more = copies
             .len()
             .checked_sub(DUPLICATES_SHOWN + 1)
             .map(|more| [format!("and {} more", more + 1), String::new()]);
-        let rows = copies.iter().take(DUPLICATES_SHOWN).map(|pair| pair.map(String::clone)).chain(more);
+        let rows = copies.iter().take(DUPLICATES_SHOWN).map(|pair| pair.map(String::from)).chain(more);
         text += &format!("\n{}", table([&count(copies.len(), "duplicate"), "counted once with"], rows));
     }
     if !dataset.skipped.is_empty() {

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 use tutti_proto::parse;
-use tutti_store::Dataset;
 
 use super::contents::{classes, show, summary};
 use super::labels;
@@ -15,8 +14,8 @@ use crate::session::Session;
 pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<()> {
     match command {
         DatasetCommand::Add { name, source, reading } => {
-            let dataset = datasets::add(session, &name, &source, Some(reading.options()?)).await?;
-            show(&session.settings, &name, &dataset)
+            let version = datasets::add(session, &name, &source, Some(reading.options()?)).await?;
+            show(&session.settings, &name, &session.store.dataset(version).await?)
         }
         DatasetCommand::List => list(session).await,
         DatasetCommand::Show { name } => {
@@ -38,7 +37,7 @@ pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<(
 async fn list(session: &mut Session) -> Result<()> {
     let (mut summaries, mut rows) = (Vec::new(), Vec::new());
     for version in session.catalog().await?.datasets {
-        let dataset: Dataset = session.store.get(parse(&version.digest)?).await?;
+        let dataset = session.store.dataset(parse(&version.digest)?).await?;
         summaries.push(summary(&version.name, &dataset));
         let counts = [dataset.clips.len(), classes(&dataset).values().sum(), dataset.classes.len()];
         let [clips, labelled, classes] = counts.map(|count| count.to_string());

@@ -1,7 +1,7 @@
 //! `tutti doctor`: what this machine would compute with, and what it lacks.
 
 use serde_json::{Value, json};
-use tutti_core::settings::{PrecisionChoice, Settings};
+use tutti_core::settings::Settings;
 use tutti_core::{DeviceChoice, Precision};
 use tutti_nets::{Engine, Requirement};
 use tutti_worker::Device;
@@ -28,8 +28,8 @@ fn examine(settings: &Settings) -> (Value, String) {
         choice => matches!(choice, DeviceChoice::Cuda(_)),
     };
     let precisions = match settings.precision {
-        PrecisionChoice::Auto => vec![Precision::Bf16, Precision::F32],
-        PrecisionChoice::Fixed(precision) => vec![precision],
+        None => vec![Precision::Bf16, Precision::F32],
+        Some(precision) => vec![precision],
     };
     let opened: Vec<_> = Device::open_each(settings.device)
         .into_iter()

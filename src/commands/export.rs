@@ -4,9 +4,10 @@ use clap::Args;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use tutti_audio::wav_at;
+use tutti_core::Digest;
 use tutti_core::settings::Settings;
 use tutti_dataset::{Excerpts, Item, Stated, audacity, label_studio};
-use tutti_store::{Dataset, Location, Votes};
+use tutti_store::{Location, Votes};
 
 use crate::args::Listing;
 use crate::error::{Error, Result};
@@ -34,7 +35,7 @@ pub struct Arguments {
 
 /// Clips to be labelled.
 pub struct Questions<'a> {
-    pub dataset: &'a Dataset,
+    pub version: Digest,
     /// Indices into its clips, in the order of `table`.
     pub clips: &'a [usize],
     pub classes: &'a [String],
@@ -97,13 +98,14 @@ impl Target {
 
 impl Export {
     async fn write(&self, session: &Session, questions: Questions<'_>) -> Result<()> {
-        let Questions { dataset, clips, classes, origin, votes, table } = questions;
+        let Questions { version, clips, classes, origin, votes, table } = questions;
         if !(1..=MOST_CLIPS).contains(&clips.len()) {
             let clips = clips.len();
             return Err(Error::mistake(format!(
                 "an export takes 1 to {MOST_CLIPS} clips, and there are {clips}"
             )));
         }
+        let dataset = &session.store.dataset(version).await?;
         let rows = Rows::new(dataset);
         let item = |&index: &usize| {
             let (row, vote) = (rows.row(index), votes.map(|votes| votes.each[index]));
@@ -121,7 +123,7 @@ impl Export {
         places.sort_by_key(|&place| clips[place]);
         for place in places {
             let clip = &dataset.clips[clips[place]];
-            let samples = excerpts.read(&dataset.file(clip).recording, clip.first, 0).await?.samples;
+            let samples = excerpts.read(dataset.file(clip).recording.pieces, clip.first, 0).await?.samples;
             joined[place * audacity::STRIDE..][..samples.len()].copy_from_slice(&samples);
             self.audio.write(&file(place), wav_at(dataset.rate, &samples)).await?;
         }

@@ -110,7 +110,7 @@ pub async fn queue(
         .write(
             session,
             Questions {
-                dataset: &voted.dataset,
+                version: voted.version,
                 clips,
                 classes,
                 origin: Stated::Asked(Question::Queue),
@@ -172,7 +172,7 @@ pub async fn training(session: &mut Session, train: &str, arguments: &Training) 
 
 /// Starts a job with the precision and priority of the settings, and gives its id.
 pub async fn submit(session: &mut Session, request: v1::JobRequest) -> Result<String> {
-    let asked = session.settings.precision.fixed();
+    let asked = session.settings.precision;
     let devices = session.devices()?;
     let request = v1::JobRequest {
         precision: v1::Precision::field(asked),

@@ -52,7 +52,7 @@ impl Bench {
     }
 
     fn trainer(&self, engine: &Engine) -> Result<Trainer, Error> {
-        let precision = self.precision.unwrap_or_else(|| engine.fastest_precision());
+        let precision = engine.precision(self.precision);
         let recipe = Recipe { epochs: NonZeroU32::MAX, batch: self.batch, seed: 0, precision };
         Trainer::new(engine, MemberSpec { recipe, index: 0 }, 2)
     }

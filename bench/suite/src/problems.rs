@@ -192,8 +192,8 @@ async fn set(store: &Store, name: &str, dataset: &Dataset, classes: &[String]) -
         for (span, row) in part.spans.into_iter().zip(&mut rows) {
             let label = &dataset.classes[usize::from(row.label.ok_or("a clip has no label")?.class)];
             clips.push(Clip {
-                path: dataset.file(row).path.clone(),
-                group: dataset.file(row).group.clone(),
+                path: dataset.file(row).path.into(),
+                group: dataset.file(row).group.map(Into::into),
                 class: classes.iter().position(|class| class == label).ok_or("a class is unknown")?,
                 samples: shard.slice(span).ok_or("a clip lies outside its shard")?.into(),
             });

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Text that is not the id or setting that was expected.
@@ -21,7 +22,8 @@ impl ParseError {
 }
 
 /// The BLAKE3 hash that names some content: a stored object, a recording's samples or a task's inputs.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {

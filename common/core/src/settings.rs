@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use config::{Config, ConfigError, Environment, File, FileFormat, Map};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::{DeviceChoice, Precision};
 
@@ -26,7 +26,8 @@ pub struct Settings {
     pub json: bool,
 
     pub device: DeviceChoice,
-    pub precision: PrecisionChoice,
+    #[serde(deserialize_with = "precision_or_auto")]
+    pub precision: Option<Precision>,
     pub members: NonZeroU32,
     pub epochs: NonZeroU32,
     pub batch: NonZeroU32,
@@ -61,7 +62,7 @@ impl Default for Settings {
             store_overrides_join: false,
             json: false,
             device: DeviceChoice::Auto,
-            precision: PrecisionChoice::Auto,
+            precision: None,
             members: count(21),
             epochs: count(200),
             batch: count(150),
@@ -84,33 +85,12 @@ impl Default for Settings {
     }
 }
 
-/// The precision that the user asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum PrecisionChoice {
-    /// The fastest that the devices present have.
-    Auto,
-    /// This one.
-    Fixed(Precision),
-}
-
-impl PrecisionChoice {
-    /// The precision, unless it is left to the devices.
-    pub fn fixed(self) -> Option<Precision> {
-        if let Self::Fixed(precision) = self { Some(precision) } else { None }
-    }
-}
-
-impl TryFrom<String> for PrecisionChoice {
-    type Error = crate::ParseError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        match text.as_str() {
-            "auto" => Ok(Self::Auto),
-            "f32" => Ok(Self::Fixed(Precision::F32)),
-            "bf16" => Ok(Self::Fixed(Precision::Bf16)),
-            _ => Err(crate::ParseError::new(&text, "a precision: auto, f32 or bf16")),
-        }
+fn precision_or_auto<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Precision>, D::Error> {
+    match String::deserialize(from)?.as_str() {
+        "auto" => Ok(None),
+        "f32" => Ok(Some(Precision::F32)),
+        "bf16" => Ok(Some(Precision::Bf16)),
+        other => Err(de::Error::custom(crate::ParseError::new(other, "a precision: auto, f32 or bf16"))),
     }
 }
 

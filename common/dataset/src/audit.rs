@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tutti_core::Draws;
-use tutti_store::{Choices, Dataset, Draw, Question, TrainingSet};
+use tutti_store::{Choices, Dataset, Draw, Named, Question, TrainingSet};
 
 use crate::classes::key;
 
@@ -14,7 +14,7 @@ pub fn choices(classes: &[String]) -> Choices {
 }
 
 /// A fingerprint of the clips that were not trained on, whatever their order, paths and labels.
-pub fn population(dataset: &Dataset, trained_on: &[bool]) -> u64 {
+pub fn population(dataset: &Dataset<impl Named>, trained_on: &[bool]) -> u64 {
     let fresh = dataset.clips.iter().zip(trained_on).filter(|(_, trained_on)| !**trained_on);
     let ids = fresh.map(|(clip, _)| dataset.id(clip));
     ids.map(|id| Draws::new(id.recording).at(id.first).bits()).fold(0, u64::wrapping_add)
@@ -24,7 +24,7 @@ pub fn population(dataset: &Dataset, trained_on: &[bool]) -> u64 {
 ///
 /// That is the largest of those that are furthest answered. What the answers say plays no part, or the choice
 /// would spoil the interval.
-pub fn best_draw(dataset: &Dataset, population: u64, choices: Choices) -> Option<(usize, usize)> {
+pub fn best_draw(dataset: &Dataset<impl Named>, population: u64, choices: Choices) -> Option<(usize, usize)> {
     let answered = dataset.replies(&Question::Audit(choices));
     let draws = dataset.audits.draws.iter().enumerate();
     let draws = draws.filter(|(_, draw)| (draw.population, draw.choices) == (population, choices));

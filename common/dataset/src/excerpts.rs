@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use tutti_core::{CLIP_SAMPLES, Digest};
-use tutti_store::{Damage, Error, Piece, Recording, Shard, Span, Store};
+use tutti_store::{Damage, Error, Piece, Shard, Span, Store};
 
 /// Each has up to 17 MB.
 const SHARDS_KEPT: usize = 8;
@@ -30,15 +30,15 @@ impl Excerpts {
         Self { store, recent: Mutex::default() }
     }
 
-    /// The clip that starts at `first`, and up to `context` samples on each side, as far as those are stored.
-    pub async fn read(&self, recording: &Recording, first: u64, context: u64) -> Result<Excerpt, Error> {
-        let stored = stored_around(&recording.pieces, first);
+    /// The clip that starts at `first` of the recording in `pieces`, and up to `context` samples on each side, as far as those are stored.
+    pub async fn read(&self, pieces: &[Piece], first: u64, context: u64) -> Result<Excerpt, Error> {
+        let stored = stored_around(pieces, first);
         let clip_end = stored.end.min(first + CLIP_SAMPLES as u64);
         let (start, end) =
             (stored.start.max(first.saturating_sub(context)), stored.end.min(clip_end + context));
         let (mut read, mut at) = (Vec::new(), start);
         while at < end {
-            let piece = recording.pieces[recording.pieces.partition_point(|piece| piece.first <= at) - 1];
+            let piece = pieces[pieces.partition_point(|piece| piece.first <= at) - 1];
             let into = at - piece.first;
             let len = u64::from(piece.span.len).saturating_sub(into).min(end - at);
             let (shard, span) = (

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tutti_core::Draws;
-use tutti_store::{Clip, Dataset, File, Store};
+use tutti_store::{Clip, Dataset, Files, Store};
 
 use crate::training::{check_classes, check_source_labels, source_class};
 use crate::{Error, Fault, Place, labels, parts};
@@ -64,13 +64,14 @@ fn units(dataset: &Dataset) -> Vec<Unit> {
         count.from_source += u64::from(source_class(clip).is_some());
     }
     let mut units: Vec<_> = units.into_values().collect();
-    units
-        .sort_by_cached_key(|unit| unit.files.iter().map(|&file| dataset.files[file].recording.digest).min());
+    units.sort_by_cached_key(|unit| {
+        unit.files.iter().map(|&file| dataset.files.at(file).recording.digest).min()
+    });
     units
 }
 
 /// For each file, the first of those that it is tied to, through any chain of equal audio and equal groups.
-fn leaders(files: &[File]) -> Vec<usize> {
+fn leaders(files: &Files) -> Vec<usize> {
     let mut leaders: Vec<_> = (0..files.len()).collect();
     let find = |leaders: &mut Vec<usize>, mut file: usize| {
         while leaders[file] != file {
@@ -82,7 +83,7 @@ fn leaders(files: &[File]) -> Vec<usize> {
     let (mut recordings, mut groups) = (HashMap::new(), HashMap::new());
     for (index, file) in files.iter().enumerate() {
         let same_audio = *recordings.entry(file.recording.digest).or_insert(index);
-        let same_group = file.group.as_ref().map_or(index, |group| *groups.entry(group).or_insert(index));
+        let same_group = file.group.map_or(index, |group| *groups.entry(group).or_insert(index));
         for other in [same_audio, same_group] {
             let (a, b) = (find(&mut leaders, index), find(&mut leaders, other));
             leaders[a.max(b)] = a.min(b);
@@ -173,16 +174,13 @@ fn subset(dataset: &Dataset, keep: impl Fn(usize) -> bool) -> Result<Dataset, Er
         rate: dataset.rate,
         folder: dataset.folder.clone(),
         options: dataset.options.clone(),
-        files: kept.iter().map(|&file| dataset.files[file].clone()).collect(),
+        files: kept.iter().map(|&file| dataset.files.at(file)).collect(),
         imported: dataset.imported.clone(),
         ..Dataset::default()
     };
     let renumbered = |(clip, class): (Clip, _)| {
         Some((Clip { file: kept.binary_search(&(clip.file as usize)).ok()? as u32, ..clip }, class))
     };
-    labels::set_clips(
-        &mut subset,
-        labels::source_classes(dataset).into_iter().filter_map(renumbered).collect(),
-    )?;
+    labels::set_clips(&mut subset, labels::source_classes(dataset).filter_map(renumbered).collect())?;
     Ok(subset)
 }

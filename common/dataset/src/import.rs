@@ -25,7 +25,7 @@ pub fn import_labels(
     let filled = sheets::read(file)?;
     let (queues, audits) = (Queues::new(dataset, known, sounds, &filled), Audits::of(dataset));
     let from_source: HashMap<_, _> =
-        source_classes(dataset).into_iter().map(|(clip, class)| (dataset.id(&clip), class)).collect();
+        source_classes(dataset).map(|(clip, class)| (dataset.id(&clip), class)).collect();
     let mut standing: HashMap<_, _> =
         dataset.history().map(|it| ((it.clip, &it.question), &it.reply)).collect();
     standing.retain(|_, reply| **reply != Reply::Withdrawn);

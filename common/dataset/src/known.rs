@@ -84,12 +84,14 @@ impl Known {
     /// What a dataset's source says.
     pub fn from_source(dataset: &Dataset) -> Self {
         let mut firsts = HashMap::new();
-        let of_files = dataset.files.iter().enumerate().map(|(index, file)| {
-            *firsts.entry(file.group.as_ref().ok_or(file.recording.digest)).or_insert(index)
-        });
+        let of_files = dataset
+            .files
+            .iter()
+            .enumerate()
+            .map(|(index, file)| *firsts.entry(file.group.ok_or(file.recording.digest)).or_insert(index));
         let of_files: Vec<_> = of_files.collect();
         let groups = dataset.clips.iter().map(|clip| of_files[clip.file as usize]).collect();
-        let mut known = Self::new(source_classes(dataset).into_iter().map(|(_, class)| class), groups);
+        let mut known = Self::new(source_classes(dataset).map(|(_, class)| class), groups);
         for (sound, clips) in &dataset.sounds {
             known.sounds.insert(key(sound), (sound.clone(), clips.clone()));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use tutti_core::ClipId;
-use tutti_store::{Answer, Clip, Dataset, Label, NO, Origin, Question, Reply, YES};
+use tutti_store::{Answer, Clip, Dataset, Label, NO, Named, Origin, Question, Reply, YES};
 
 use crate::classes::{MAX_CLASSES, key};
 use crate::sheets::Stated;
@@ -49,14 +49,16 @@ pub(crate) fn set_clips(dataset: &mut Dataset, clips: Vec<(Clip, Option<&str>)>)
 }
 
 /// Each clip with its source's class: what [`set_clips`] was given.
-pub(crate) fn source_classes(dataset: &Dataset) -> Vec<(Clip, Option<&str>)> {
+pub(crate) fn source_classes(
+    dataset: &Dataset<impl Named>,
+) -> impl Iterator<Item = (Clip, Option<&str>)> + Clone {
     let overruled: HashMap<_, _> =
         dataset.overruled.iter().map(|(id, class)| (*id, class.as_str())).collect();
-    let class = |clip: &Clip| match clip.label? {
+    let class = move |clip: &Clip| match clip.label? {
         Label { class, origin: Origin::Source } => Some(dataset.classes[usize::from(class)].as_str()),
         _ => overruled.get(&dataset.id(clip)).copied(),
     };
-    dataset.clips.iter().map(|clip| (*clip, class(clip))).collect()
+    dataset.clips.iter().map(move |clip| (*clip, class(clip)))
 }
 
 /// A reply, as tables and pages show it.
@@ -72,7 +74,7 @@ pub fn reply_in_words(reply: &Reply) -> &str {
 pub fn with_answers(mut dataset: Dataset, answers: Vec<Answer>) -> Result<Dataset, Error> {
     let names = dataset.overruled.iter().map(|(_, class)| class).chain(&dataset.classes);
     let names: BTreeSet<_> = names.cloned().collect();
-    let from_source = source_classes(&dataset).into_iter();
+    let from_source = source_classes(&dataset);
     let clips = from_source.map(|(clip, class)| (clip, class.and_then(|class| Some(&**names.get(class)?))));
     let clips = clips.collect();
     for answer in answers {
@@ -142,5 +144,5 @@ pub fn all_labels(dataset: &Dataset) -> Vec<Vec<(&str, Stated)>> {
         let others = others.get(&dataset.id(&clip)).into_iter().flatten().cloned();
         source.map(|class| (class, Stated::Source)).into_iter().chain(queue).chain(others).collect()
     };
-    source_classes(dataset).into_iter().map(labels).collect()
+    source_classes(dataset).map(labels).collect()
 }

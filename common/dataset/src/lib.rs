@@ -49,13 +49,13 @@ pub use queue::queue;
 pub use relabel::{test_set, with_examples};
 pub use sheets::{Item, Stated, audacity, label_studio};
 pub use source::{Source, SourceFault, holds_audio};
-pub use survey::Survey;
+pub use survey::is_unchanged;
 pub use training::{check_calibration, check_rate, trained_on, training_set, truth, with_labels};
-use tutti_store::{Dataset, File};
+use tutti_store::{Clip, Dataset, Named};
 
-/// The path that users are shown for a file, and can open.
-pub fn location(dataset: &Dataset, file: &File) -> PathBuf {
-    Path::new(&dataset.folder).join(&file.path)
+/// The path that users are shown for the file of a clip, and can open.
+pub fn location(dataset: &Dataset<impl Named>, clip: &Clip) -> PathBuf {
+    Path::new(&dataset.folder).join(dataset.path(clip))
 }
 
 /// Runs `work` off the async threads.

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use tutti_core::Digest;
-use tutti_store::{Batch, Dataset, File, Options, Order, Packed, Skipped, Store};
+use tutti_store::{Batch, Dataset, File, Landmarks, Options, Order, Packed, Skipped, Store};
 
 use crate::pack::{self, Known, Reader};
 use crate::source::{Entry, Found, Listing, features, hdf5};
-use crate::tree::{Access, Facts};
+use crate::tree::{Access, Facts, landmarks};
 use crate::words::{count, note};
 use crate::{Error, Place, Progress, Source, SourceFault, blocking, cut, labels, parts, space, survey};
 
@@ -30,6 +30,7 @@ pub struct Listed<'a> {
     listing: Listing,
     asked: Options,
     outline: Option<Digest>,
+    landmarks: Option<Landmarks>,
     /// One for each entry.
     orders: Vec<Order>,
     previous: Option<&'a Dataset>,
@@ -37,14 +38,17 @@ pub struct Listed<'a> {
 
 impl<'a> Listed<'a> {
     /// `previous` is the version of this dataset that the store holds: its files are not decoded again, and
-    /// its imported labels carry over. An unchanged source gives an equal dataset.
+    /// its imported labels carry over. An untouched source gives an equal dataset.
     pub async fn new(source: &Source, previous: Option<&'a Dataset>) -> Result<Self, Error> {
         let (access, asked, source) =
             (Access::new(source.instance_credentials), source.options.clone(), source.clone());
         // The outline and the stamps come before the reading, so that a change during it shows next time.
         let look = move || {
-            let found = Found::new(&source, &access, None)?;
+            let landmarks = source.options.audio.is_none().then(|| landmarks::find(&source.path)).flatten();
+            let found = Found::new(&source, &access)?;
             let (outline, listing) = (found.outline(), found.list()?);
+            let landmarks =
+                landmarks.zip(outline).map(|((paths, stamp), outline)| Landmarks { paths, stamp, outline });
             let order = |(facts, entry): (Option<Facts>, &Entry)| Order {
                 path: entry.path.clone(),
                 stamp: facts.map(|facts| facts.stamp),
@@ -53,19 +57,19 @@ impl<'a> Listed<'a> {
             };
             let facts = listing.tree.facts_of_each(listing.entries.par_iter().map(|entry| &*entry.path));
             let orders = facts.zip(&listing.entries).map(order).collect();
-            Ok::<_, Error>((outline, orders, listing))
+            Ok::<_, Error>((outline, landmarks, orders, listing))
         };
-        let (outline, orders, listing) = blocking(look).await?;
-        Ok(Self { listing, asked, outline, orders, previous })
+        let (outline, landmarks, orders, listing) = blocking(look).await?;
+        Ok(Self { listing, asked, outline, landmarks, orders, previous })
     }
 
     /// Refuses a source whose new audio would take more than `free` bytes of the store.
     pub async fn check_space(&self, free: u64, scratch: &Path) -> Result<(), Error> {
         let (Listing { source, tree, options, .. }, known) = (&self.listing, self.known());
         // A file that was only moved or touched will not be stored again, and its name is the only sign of that.
-        let earlier =
-            self.previous.filter(|previous| previous.options == self.asked).map_or(&[][..], |p| &p.files);
-        let earlier: HashSet<_> = earlier.iter().map(|file| Path::new(&file.path).file_name()).collect();
+        let earlier = self.previous.iter().filter(|previous| previous.options == self.asked);
+        let earlier = earlier.flat_map(|previous| previous.files.iter());
+        let earlier: HashSet<_> = earlier.map(|file| Path::new(file.path).file_name()).collect();
         let mut new = self.new_orders(&known);
         new.retain(|order| !earlier.contains(&Path::new(&order.path).file_name()));
         match space::shortfall(tree, &new, options, free, scratch).await? {
@@ -116,13 +120,13 @@ impl<'a> Listed<'a> {
     /// What [`Self::decode`] would give, from what the workers made of each batch, unless files are missing.
     pub fn gather(&self, batches: Vec<Packed>) -> Option<Packed> {
         let (known, mut new) = (self.known(), batches.into_iter().flat_map(|packed| packed.0));
-        let file = |order| known.untouched(order).map(|same| Ok(same.clone())).or_else(|| new.next());
+        let file = |order| known.untouched(order).map(Ok).or_else(|| new.next());
         self.orders.iter().map(file).collect::<Option<_>>().map(Packed)
     }
 
     /// Cuts the decoded files into clips. The dataset is not stored, but its shards and parts are.
     pub async fn finish(self, store: &Store, packed: Packed) -> Result<Dataset, Error> {
-        let Self { listing, asked, mut outline, orders, previous } = self;
+        let Self { listing, asked, mut outline, landmarks, orders, previous } = self;
         let Listing { source, tree, options, renames, entries, skipped, queued, mut notes, features } =
             listing;
         let mut dataset = Dataset {
@@ -154,7 +158,8 @@ impl<'a> Listed<'a> {
                 }
             }
         }
-        dataset.survey = outline.map(|outline| survey::of(outline, skipped_stamps));
+        dataset.survey = outline.map(|outline| survey::of_reading(outline, &dataset.files, &skipped_stamps));
+        dataset.landmarks = outline.and(landmarks);
         dataset.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         check_skipped(&dataset)?;
         notes.extend(renames.unmet().into_iter().chain(flaws(&dataset)));
@@ -176,7 +181,7 @@ impl<'a> Listed<'a> {
     fn known(&self) -> Known<'_> {
         let Listing { options, renames, .. } = &self.listing;
         let previous = self.previous.filter(|previous| previous.rate == options.rate);
-        Known::new(previous.map_or(&[], |previous| &previous.files), options, renames)
+        Known::new(previous.map(|previous| &previous.files), options, renames)
     }
 
     fn new_orders(&self, known: &Known) -> Vec<&Order> {
@@ -207,9 +212,9 @@ fn check_skipped(dataset: &Dataset) -> Result<(), Error> {
 }
 
 fn flaws(dataset: &Dataset) -> Vec<String> {
-    let mut flawed = BTreeMap::<&String, Vec<&String>>::new();
-    for file in &dataset.files {
-        file.flaws.iter().for_each(|flaw| flawed.entry(flaw).or_default().push(&file.path));
+    let mut flawed = BTreeMap::<&String, Vec<&str>>::new();
+    for file in dataset.files.iter() {
+        file.flaws.iter().for_each(|flaw| flawed.entry(flaw).or_default().push(file.path));
     }
     flawed.iter().filter_map(|(flaw, paths)| note(&format!("Damaged; {flaw}"), "file", paths)).collect()
 }

@@ -1,7 +1,9 @@
 //! Which of a dataset's clips a queue offers.
 
+use std::collections::HashSet;
+
 use tutti_core::Queue;
-use tutti_store::{Dataset, Question, TrainingSet, Votes};
+use tutti_store::{Dataset, Named, Question, TrainingSet, Votes};
 
 use crate::{Topic, trained_on};
 
@@ -10,13 +12,14 @@ use crate::{Topic, trained_on};
 ///
 /// A queue shows the vote, and its labels are trained on, so it leaves an audit's clips alone.
 pub fn queue(
-    dataset: &Dataset,
+    dataset: &Dataset<impl Named>,
     votes: &Votes,
     training: &TrainingSet,
     queue: Queue,
     include_labelled: bool,
 ) -> Vec<usize> {
-    let (drawn, trained_on) = (dataset.audits.drawn(), trained_on(dataset, training));
+    let drawn: HashSet<_, foldhash::fast::RandomState> = dataset.audits.drawn().into_keys().collect();
+    let trained_on = trained_on(dataset, training);
     let mut answered = dataset.replies(&Question::Queue);
     if let Topic::Sound(sound) = Topic::of_forest(training.classes.clone()) {
         answered.extend(dataset.replies(&Question::Has(sound)));
@@ -24,7 +27,7 @@ pub fn queue(
     let offered = dataset.clips.iter().enumerate().filter(|&(index, clip)| {
         (include_labelled
             || clip.label.is_none() && !trained_on[index] && !answered.contains_key(&dataset.id(clip)))
-            && (drawn.is_empty() || !drawn.contains_key(&dataset.id(clip)))
+            && !drawn.contains(&dataset.id(clip))
     });
     votes.queue(queue, offered.map(|(index, _)| index), |index| dataset.clips[index].file)
 }

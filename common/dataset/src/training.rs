@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tutti_core::{CLIP_SAMPLES, ClipId};
-use tutti_store::{Clip, Dataset, Origin, TrainingSet};
+use tutti_store::{Clip, Dataset, Named, Origin, TrainingSet};
 
 use crate::classes::key;
 use crate::labels::source_classes;
@@ -43,7 +43,7 @@ pub(crate) fn source_class(clip: &Clip) -> Option<usize> {
 }
 
 /// Refuses a dataset that an ensemble would hear at the wrong speed.
-pub fn check_rate(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error> {
+pub fn check_rate(dataset: &Dataset<impl Named>, training: &TrainingSet) -> Result<(), Error> {
     if dataset.rate == training.rate {
         return Ok(());
     }
@@ -54,7 +54,7 @@ pub fn check_rate(dataset: &Dataset, training: &TrainingSet) -> Result<(), Error
 ///
 /// A queue's label plays no part, even where it corrects the source's: the clips that get a second look are
 /// the disputed ones, so counting them anew, or leaving them out, would flatter the ensemble.
-pub fn truth(dataset: &Dataset, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
+pub fn truth(dataset: &Dataset<impl Named>, training: &TrainingSet) -> Result<Vec<Option<u16>>, Error> {
     in_classes_of(training, dataset, source_classes(dataset))
 }
 
@@ -72,12 +72,12 @@ pub fn with_labels(training: &TrainingSet, dataset: &Dataset) -> Result<Training
 /// Each clip's class by name, as an index into `training.classes`.
 fn in_classes_of<'a>(
     training: &TrainingSet,
-    dataset: &Dataset,
+    dataset: &Dataset<impl Named>,
     clips: impl IntoIterator<Item = (Clip, Option<&'a str>)>,
 ) -> Result<Vec<Option<u16>>, Error> {
     check_rate(dataset, training)?;
     let known: Vec<_> = training.classes.iter().map(|class| key(class)).collect();
-    let mut indices = HashMap::new();
+    let mut indices = HashMap::with_hasher(foldhash::fast::RandomState::default());
     let index = |(clip, class): (Clip, Option<_>)| {
         let Some(class) = class else { return Ok(None) };
         let index = indices.entry(class).or_insert_with(|| {
@@ -86,7 +86,7 @@ fn in_classes_of<'a>(
         });
         let index = index.ok_or_else(|| {
             let (class, known) = (class.into(), training.classes.clone());
-            Place::new(location(dataset, dataset.file(&clip))).error(Fault::UnknownClass { class, known })
+            Place::new(location(dataset, &clip)).error(Fault::UnknownClass { class, known })
         })?;
         Ok(Some(index as u16))
     };
@@ -94,7 +94,7 @@ fn in_classes_of<'a>(
 }
 
 /// For each clip, whether it shares samples with a training clip.
-pub fn trained_on(dataset: &Dataset, training: &TrainingSet) -> Vec<bool> {
+pub fn trained_on(dataset: &Dataset<impl Named>, training: &TrainingSet) -> Vec<bool> {
     let reach = CLIP_SAMPLES as u64 - 1;
     let overlaps = |id: ClipId| {
         let (from, to) = (
@@ -116,6 +116,5 @@ pub fn check_calibration(dataset: &Dataset, training: &TrainingSet) -> Result<()
     let leaked: Vec<_> = clips.filter(|(_, (label, trained))| *trained && label.is_some()).collect();
     let Some((first, _)) = leaked.first() else { return Ok(()) };
     let here = leaked.iter().filter(|(clip, _)| clip.file == first.file).count();
-    Err(Place::new(location(dataset, dataset.file(first)))
-        .error(Fault::TrainedOn { clips: leaked.len(), here }))
+    Err(Place::new(location(dataset, first)).error(Fault::TrainedOn { clips: leaked.len(), here }))
 }

@@ -57,7 +57,7 @@ impl Reply {
     }
 }
 
-impl Dataset {
+impl<F> Dataset<F> {
     /// Every answer. Those to one question come oldest first.
     pub fn history(&self) -> impl Iterator<Item = &Answer> {
         self.imported.iter().chain(&self.audits.answers)

@@ -68,6 +68,12 @@ impl Backend {
         fs4::available_space(&self.folder.as_ref()?.path).ok()
     }
 
+    /// How many small keys are best read side by side. In a folder each takes a thread, which costs more to start
+    /// than a read does.
+    pub fn small_reads_at_once(&self) -> usize {
+        if self.folder.is_some() { 4 } else { 32 }
+    }
+
     /// What is kept under `key`.
     pub async fn fetch(&self, key: &Path) -> Result<Option<Bytes>, Error> {
         match found(self.keys.get(key).await)? {

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-use tutti_core::{CLIP_SAMPLES, ClipId, Digest, Rate};
+use tutti_core::{ClipId, Digest, Rate};
 
 use crate::answer::Answer;
 use crate::audit::Audits;
-use crate::format::Format;
+use crate::files::{FileRef, Files};
 use crate::options::Options;
-use crate::shard::Span;
+use crate::roster::Named;
 
 /// One version of a dataset. Labelling or cutting anew makes another, and rewrites no audio.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Dataset {
+pub struct Dataset<F = Files> {
     /// The absolute path or the URL of the folder, table or audio file that it was read from.
     pub source: String,
     /// The absolute path or the URL of the folder that its files' paths start from.
@@ -26,15 +26,15 @@ pub struct Dataset {
     pub notes: Vec<String>,
     /// The digest of how its source looked when it was read. While that holds, reading again would change nothing.
     pub survey: Option<Digest>,
+    /// A quicker way to tell that, where its file system allows.
+    pub landmarks: Option<Landmarks>,
     /// The names of the classes that label its clips, sorted.
     pub classes: Vec<String>,
     /// The files that were read.
-    #[serde(deserialize_with = "crate::format::at_once")]
-    pub files: Vec<File>,
+    pub files: F,
     /// The files that could not be.
     pub skipped: Vec<Skipped>,
     /// The clips: those of the first part in that part's order, then those of the second, and so on.
-    #[serde(deserialize_with = "crate::format::at_once")]
     pub clips: Vec<Clip>,
     /// Each [`Part`](crate::Part), with the number of clips in it.
     pub parts: Vec<(Digest, u32)>,
@@ -50,19 +50,22 @@ pub struct Dataset {
     pub audits: Audits,
 }
 
-impl Format for Dataset {
-    const KIND: &'static str = "dataset";
+impl Dataset {
+    /// The file that `clip` was cut from.
+    pub fn file(&self, clip: &Clip) -> FileRef<'_> {
+        self.files.at(clip.file as usize)
+    }
 }
 
-impl Dataset {
+impl<F: Named> Dataset<F> {
     /// Whether it holds work of the user's that its source does not, which must never be lost.
     pub fn has_own_labels(&self) -> bool {
         !self.imported.is_empty() || !self.audits.draws.is_empty()
     }
 
-    /// The file that `clip` was cut from.
-    pub fn file(&self, clip: &Clip) -> &File {
-        &self.files[clip.file as usize]
+    /// The path of the file that `clip` was cut from.
+    pub fn path(&self, clip: &Clip) -> &str {
+        self.files.names().path(clip.file as usize)
     }
 
     /// The index of each clip, by its id.
@@ -72,75 +75,42 @@ impl Dataset {
 
     /// The id of `clip`.
     pub fn id(&self, clip: &Clip) -> ClipId {
-        ClipId::new(&self.file(clip).recording.digest, clip.first)
+        self.files.names().clip(clip.file as usize, clip.first)
+    }
+
+    /// A copy with another form of its files.
+    pub(crate) fn with_files<G>(&self, files: G) -> Dataset<G> {
+        Dataset {
+            source: self.source.clone(),
+            folder: self.folder.clone(),
+            rate: self.rate,
+            options: self.options.clone(),
+            notes: self.notes.clone(),
+            survey: self.survey,
+            landmarks: self.landmarks.clone(),
+            classes: self.classes.clone(),
+            files,
+            skipped: self.skipped.clone(),
+            clips: self.clips.clone(),
+            parts: self.parts.clone(),
+            features: self.features.clone(),
+            sounds: self.sounds.clone(),
+            imported: self.imported.clone(),
+            overruled: self.overruled.clone(),
+            audits: self.audits.clone(),
+        }
     }
 }
 
-/// An audio file, as it was when it was read.
+/// The folders and label files of a source. While their stamps hold, it need not be listed again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct File {
-    /// Relative to the dataset's folder, with forward slashes, unless a table gave a path outside it.
-    pub path: String,
-    /// What the file system says of it, in a digest's 32 bytes. It changes when the file may have.
+pub struct Landmarks {
+    /// Relative to the dataset's folder, each ending in a zero byte.
+    pub paths: String,
+    /// The digest of their stamps.
     pub stamp: Digest,
-    /// The digest of its bytes, so that a file that was only touched or moved is not decoded again.
-    pub bytes: Digest,
-    /// Files of one group are never split between training and validation.
-    pub group: Option<String>,
-    /// What it holds.
-    pub recording: Recording,
-    /// What was wrong with it, though it could be decoded.
-    pub flaws: Vec<String>,
-    /// Its own sample rate.
-    pub hertz: u32,
-    /// Of an HDF5 file, whether each of its rows is vocal, where it says so.
-    pub rows: Vec<Option<bool>>,
-}
-
-/// Decoded audio, mono at its dataset's rate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recording {
-    /// The digest of its samples.
-    pub digest: Digest,
-    /// How many samples it has.
-    pub samples: u64,
-    /// Where they are, in order. Pieces overlap by a clip's length, so any clip lies whole in one of them,
-    /// unless only a sample of its clips was stored.
-    pub pieces: Vec<Piece>,
-}
-
-impl Recording {
-    /// The piece in which the clip that starts at `first` lies whole, if that clip is stored.
-    pub fn piece(&self, first: u64) -> Option<Piece> {
-        let last = self.pieces[..self.pieces.partition_point(|piece| piece.first <= first)].last()?;
-        (last.end() >= self.samples.min(first + CLIP_SAMPLES as u64)).then_some(*last)
-    }
-
-    /// Whether every clip that could be cut from it is stored.
-    pub fn is_whole(&self) -> bool {
-        let next = self.pieces.iter().try_fold(0, |next, piece| {
-            (piece.first <= next).then_some(piece.end().saturating_sub(CLIP_SAMPLES as u64))
-        });
-        next.is_some() && self.pieces.last().is_some_and(|last| last.end() == self.samples)
-    }
-}
-
-/// A stretch of a recording that lies in one shard.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Piece {
-    /// Its first sample within the recording.
-    pub first: u64,
-    /// The [`Shard`](crate::Shard).
-    pub shard: Digest,
-    /// Where it lies in that shard.
-    pub span: Span,
-}
-
-impl Piece {
-    /// The sample of the recording that follows it.
-    pub fn end(&self) -> u64 {
-        self.first + u64::from(self.span.len)
-    }
+    /// The digest of the source's names and labels, as they then were.
+    pub outline: Digest,
 }
 
 /// A file that gave no audio.

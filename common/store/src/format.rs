@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use object_store::path::Path;
-use serde::de::{DeserializeOwned, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tutti_core::Digest;
 
 use crate::{Damage, Error};
@@ -51,31 +51,7 @@ pub fn unseal<T: Format>(bytes: &[u8], key: &Path) -> Result<T, Error> {
     }
 }
 
-/// Reads a long list into memory that is asked for once. Serde trusts no length past a megabyte, and copies the
-/// list as it grows, but postcard gives no length that its input could not hold.
-pub(crate) fn at_once<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Vec<T>, D::Error> {
-    struct List<T>(Vec<T>);
-
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
-        type Value = Vec<T>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("a list")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<T>, A::Error> {
-            self.0.try_reserve_exact(items.size_hint().unwrap_or(0)).map_err(serde::de::Error::custom)?;
-            while let Some(item) = items.next_element()? {
-                self.0.push(item);
-            }
-            Ok(self.0)
-        }
-    }
-
-    from.deserialize_seq(List(Vec::new()))
-}
-
-/// Stores a long array of numbers as its little-endian bytes, in one copy.
+/// Stores a long array of numbers, or of records of them, as its little-endian bytes, in one copy.
 pub(crate) mod raw {
     use bytemuck::Pod;
     use serde::{Deserialize, Deserializer, Serializer, de};
@@ -97,6 +73,7 @@ pub(crate) mod raw {
 
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
     use tutti_core::TaskKey;
 
     use super::*;

@@ -9,6 +9,7 @@ mod backend;
 mod batch;
 mod dataset;
 mod error;
+mod files;
 mod format;
 mod learning;
 #[cfg(feature = "cloud")]
@@ -18,6 +19,7 @@ mod objects;
 mod options;
 mod overlay;
 mod results;
+mod roster;
 mod shard;
 
 pub use answer::{Answer, NO, Question, Reply, YES};
@@ -26,6 +28,7 @@ pub use backend::Backend;
 pub use batch::*;
 pub use dataset::*;
 pub use error::{Damage, Error};
+pub use files::*;
 pub use format::{Format, seal, unseal};
 pub use learning::*;
 #[cfg(feature = "cloud")]
@@ -34,4 +37,5 @@ pub use member::*;
 pub use objects::{OBJECTS, Objects, Store, key};
 pub use options::*;
 pub use results::*;
+pub use roster::*;
 pub use shard::*;

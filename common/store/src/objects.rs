@@ -10,7 +10,7 @@ use object_store::path::Path;
 use tutti_core::Digest;
 
 use crate::format::{self, Format};
-use crate::{Backend, Damage, Dataset, Error};
+use crate::{Backend, Brief, Damage, Dataset, Error, Files, Roster};
 
 const READS_AHEAD: usize = 8;
 
@@ -28,10 +28,10 @@ pub trait Objects: Debug + Send + Sync {
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn Objects>,
-    last_dataset: Arc<Mutex<Option<Kept>>>,
+    last_roster: Arc<Mutex<Option<Kept>>>,
 }
 
-type Kept = (Digest, Arc<Dataset>);
+type Kept = (Digest, Arc<Roster>);
 
 impl Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -42,7 +42,7 @@ impl Debug for Store {
 impl Store {
     /// The store whose bytes `objects` keeps.
     pub fn new(objects: impl Objects + 'static) -> Self {
-        Self { objects: Arc::new(objects), last_dataset: Arc::default() }
+        Self { objects: Arc::new(objects), last_roster: Arc::default() }
     }
 
     /// An empty store that lasts as long as its handles.
@@ -73,25 +73,34 @@ impl Store {
         format::decode(&bytes, &key)
     }
 
-    /// [`Self::get`] for a dataset. The last one is kept for all clones of this store, since a command and its
-    /// coordinator need it several times, and it may be a hundred megabytes.
-    pub async fn dataset(&self, digest: Digest) -> Result<Arc<Dataset>, Error> {
-        let dataset = self.take_dataset(digest).await?;
-        *self.last_dataset() = Some((digest, dataset.clone()));
-        Ok(dataset)
+    /// Stores a dataset, and gives the names of its two objects: its [`Roster`], and the rest of its files.
+    pub async fn put_dataset(&self, dataset: &Dataset) -> Result<[Digest; 2], Error> {
+        let details = self.put(&dataset.files.details).await?;
+        let roster = dataset.with_files(Brief { names: dataset.files.names.clone(), details });
+        Ok([self.put(&roster).await?, details])
     }
 
-    /// [`Self::dataset`], for a caller that will be the last to need it.
-    pub async fn take_dataset(&self, digest: Digest) -> Result<Arc<Dataset>, Error> {
-        let kept = self.last_dataset().take().filter(|(kept, _)| *kept == digest);
-        match kept {
-            Some((_, dataset)) => Ok(dataset),
-            None => self.get(digest).await.map(Arc::new),
-        }
+    /// [`Self::get`] for a roster. The last one is kept for all clones of this store, since a command and its
+    /// coordinator need it several times.
+    pub async fn roster(&self, digest: Digest) -> Result<Arc<Roster>, Error> {
+        let kept = self.last_roster().take().filter(|(kept, _)| *kept == digest);
+        let roster = match kept {
+            Some((_, roster)) => roster,
+            None => Arc::new(self.get(digest).await?),
+        };
+        *self.last_roster() = Some((digest, roster.clone()));
+        Ok(roster)
     }
 
-    fn last_dataset(&self) -> MutexGuard<'_, Option<Kept>> {
-        self.last_dataset.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The whole of the dataset whose roster `digest` names.
+    pub async fn dataset(&self, digest: Digest) -> Result<Dataset, Error> {
+        let roster = self.roster(digest).await?;
+        let details = self.get(roster.files.details).await?;
+        Ok(roster.with_files(Files { names: roster.files.names.clone(), details }))
+    }
+
+    fn last_roster(&self) -> MutexGuard<'_, Option<Kept>> {
+        self.last_roster.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads objects in order, a few ahead of the caller.
@@ -119,16 +128,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn clones_share_the_last_dataset_and_only_that() {
+    fn clones_share_the_last_roster_and_only_that() {
         let store = Store::in_memory();
-        let put =
-            |source: &str| block_on(store.put(&Dataset { source: source.into(), ..Dataset::default() }));
-        let (one, other) = (put("one").unwrap(), put("other").unwrap());
-        let read = |digest| block_on(store.clone().dataset(digest)).unwrap();
+        let put = |source: &str| {
+            block_on(store.put_dataset(&Dataset { source: source.into(), ..Dataset::default() }))
+        };
+        let ([one, files], [other, same]) = (put("one").unwrap(), put("other").unwrap());
+        let read = |digest| block_on(store.clone().roster(digest)).unwrap();
         let first = read(one);
         assert!(Arc::ptr_eq(&first, &read(one)));
         assert_eq!(read(other).source, "other");
         assert_eq!(Arc::strong_count(&first), 1);
-        assert_eq!(Arc::strong_count(&block_on(store.take_dataset(other)).unwrap()), 1);
+        assert_eq!(files, same, "versions share their files");
     }
 }

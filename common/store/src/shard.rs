@@ -1,5 +1,6 @@
 //! Audio, and where clips lie in it.
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use tutti_core::{ClipId, Digest, Rate};
 
@@ -25,7 +26,8 @@ impl Shard {
 }
 
 /// A stretch of a shard, in samples. A clip's span is short when its whole recording is; silence follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(C)]
 pub struct Span {
     /// The first sample.
     pub offset: u32,

@@ -8,7 +8,7 @@ use tonic::Status;
 use tutti_core::{ClipId, Digest, Name, Rate};
 use tutti_proto::v1::given::Reply as Said;
 use tutti_proto::{required, v1};
-use tutti_store::{Answer, Choices, Clip, Dataset, File, Origin, Question, Reply};
+use tutti_store::{Answer, Choices, Clip, Dataset, FileRef, Files, Origin, Question, Reply};
 
 use super::desk::{Ask, Desk, Guess};
 
@@ -35,7 +35,7 @@ pub(super) struct Book {
 
 #[derive(Default)]
 pub(super) struct Clips {
-    files: Vec<File>,
+    files: Files,
     /// Each clip with its file, and whether its source labels it. Sorted.
     all: Vec<(ClipId, u32, bool)>,
     drawn: HashMap<ClipId, BTreeSet<Choices>>,
@@ -46,8 +46,8 @@ impl Clips {
         Some(self.all[self.all.binary_search_by_key(&clip, |&(id, ..)| id).ok()?])
     }
 
-    fn file(&self, clip: ClipId) -> Option<&File> {
-        self.find(clip).map(|(_, file, _)| &self.files[file as usize])
+    fn file(&self, clip: ClipId) -> Option<FileRef<'_>> {
+        self.find(clip).map(|(_, file, _)| self.files.at(file as usize))
     }
 
     pub fn is_labelled(&self, clip: ClipId) -> bool {
@@ -113,7 +113,7 @@ impl Book {
         self.clips.can_ask(clip, question)
     }
 
-    pub fn file(&self, clip: ClipId) -> Result<&File, Status> {
+    pub fn file(&self, clip: ClipId) -> Result<FileRef<'_>, Status> {
         let file = self.clips.file(clip);
         file.ok_or_else(|| Status::not_found(format!("the dataset {} has no clip {clip}", self.name)))
     }
@@ -205,7 +205,7 @@ impl Book {
                 members,
                 probability,
             }),
-            path: self.file(clip)?.path.clone(),
+            path: self.file(clip)?.path.into(),
             start: self.rate.seconds(clip.first),
             earlier,
         })

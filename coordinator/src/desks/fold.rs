@@ -35,7 +35,7 @@ impl Desks {
             Some((*ledger.datasets.get(name)?, ledger.answers.get(name)?.clone()))
         });
         let Some((old, answers)) = found else { return Ok(true) };
-        let (count, dataset) = (answers.len(), self.store.get(old).await);
+        let (count, dataset) = (answers.len(), self.store.dataset(old).await);
         let dataset = match dataset {
             Err(error @ Error::Unavailable(_)) => return Err(store_status(error)),
             dataset => tokio::task::spawn_blocking(|| tutti_dataset::with_answers(dataset?, answers)),
@@ -48,9 +48,9 @@ impl Desks {
             }
         };
         let permit = self.collector.permit().await;
-        let new = self.store.put(&dataset).await.map_err(store_status)?;
+        let [new, files] = self.store.put_dataset(&dataset).await.map_err(store_status)?;
         if self.shell.is_writable() {
-            permit.check("dataset", vec![new]).await?;
+            permit.check("dataset", vec![new, files]).await?;
         }
         Ok(self.shell.peek(|scheduler, _| {
             let is_current = scheduler.ledger().datasets.get(name) == Some(&old);

@@ -122,11 +122,11 @@ impl Desks {
 
     pub async fn listen(&self, request: &v1::ClipRef) -> Result<v1::Excerpt, Status> {
         let clip: ClipId = parse(&request.clip)?;
-        let (recording, rate) = {
+        let (pieces, rate) = {
             let book = self.book_of(&request.desk).await?;
-            (book.file(clip)?.recording.clone(), book.rate)
+            (book.file(clip)?.recording.pieces.to_vec(), book.rate)
         };
-        let heard = self.excerpts.read(&recording, clip.first, CONTEXT).await.map_err(store_status)?;
+        let heard = self.excerpts.read(&pieces, clip.first, CONTEXT).await.map_err(store_status)?;
         Ok(v1::Excerpt {
             samples: heard.samples.into_iter().flat_map(i16::to_le_bytes).collect(),
             rate: rate.hertz(),
@@ -183,7 +183,7 @@ impl Desks {
             Ok::<_, Status>((book.version != Some(version)).then(|| (version, unfolded())))
         })?;
         let Some((version, unfolded)) = outdated else { return Ok(book) };
-        let dataset = self.store.get(version).await.map_err(store_status)?;
+        let dataset = self.store.dataset(version).await.map_err(store_status)?;
         let read = tokio::task::spawn_blocking(move || {
             book.read(version, dataset, unfolded);
             book

@@ -61,7 +61,7 @@ impl Lesson {
         for input in &extraction.inputs {
             let name = input.dataset.name.clone();
             let digest = *named(&current, "dataset", &parse(&name)?)?;
-            let dataset: Dataset = store.get(digest).await.map_err(store_status)?;
+            let dataset = store.dataset(digest).await.map_err(store_status)?;
             if crate::resolve::parts(extraction.extractor, &dataset) != input.parts {
                 return Err(tutti_proto::changed_meanwhile(&name));
             }

@@ -4,7 +4,7 @@ use tonic::Status;
 use tutti_core::{Digest, Extractor, Name, Rate};
 use tutti_methods::learning::{Features, Forest};
 use tutti_proto::{required, v1};
-use tutti_store::{Dataset, TrainingSet};
+use tutti_store::{Dataset, Named, TrainingSet};
 
 use super::{Resolver, refusal};
 use crate::job::{Extraction, ForestRun, Input, Purpose, Trees, Version};
@@ -18,7 +18,7 @@ impl Resolver {
         self.resolved.stored.extend(extractor.weights());
         let (mut inputs, mut first) = (Vec::new(), None);
         for name in &request.datasets {
-            let (version, dataset) = self.dataset(name).await?;
+            let (version, dataset) = self.roster(name).await?;
             if dataset.clips.len() > MAX_CLIPS {
                 return Err(Status::invalid_argument(format!(
                     "{name} has {} clips, and a forest learns on at most {MAX_CLIPS}; learn on a part of it, then \
@@ -47,7 +47,7 @@ impl Resolver {
         let (set, mut inputs) = (self.read::<TrainingSet>(trees.set).await?, Vec::new());
         for (index, name) in request.estimate.iter().chain(&request.predict).enumerate() {
             let purpose = if index < request.estimate.len() { Purpose::Estimate } else { Purpose::Predict };
-            let (version, dataset) = self.dataset(name).await?;
+            let (version, dataset) = self.roster(name).await?;
             tutti_dataset::check_rate(&dataset, &set).map_err(|error| refusal(&version, error))?;
             let mut input = input(trees.extractor, purpose, version, &dataset)?;
             if let (Extractor::Table, Some(&first)) = (trees.extractor, dataset.features.first()) {
@@ -79,7 +79,7 @@ fn input(
     extractor: Extractor,
     purpose: Purpose,
     version: Version,
-    dataset: &Dataset,
+    dataset: &Dataset<impl Named>,
 ) -> Result<Input, Status> {
     let refused = |why: String| Err(Status::invalid_argument(format!("dataset {}: {why}", version.name)));
     match extractor {
@@ -94,7 +94,7 @@ fn input(
 }
 
 /// What [`Input::parts`] is for a dataset that `extractor` works on.
-pub(crate) fn parts(extractor: Extractor, dataset: &Dataset) -> Vec<(Digest, u32)> {
+pub(crate) fn parts(extractor: Extractor, dataset: &Dataset<impl Named>) -> Vec<(Digest, u32)> {
     match extractor {
         Extractor::Table => {
             dataset.features.iter().zip(&dataset.parts).map(|(&it, part)| (it, part.1)).collect()

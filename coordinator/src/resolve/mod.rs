@@ -12,7 +12,7 @@ use tutti_audio::SHIFTED_CLIPS;
 use tutti_core::{Digest, Name, Precision, Recipe};
 use tutti_methods::SETS_FOR_FREE_LINE;
 use tutti_proto::{parse, v1};
-use tutti_store::{Dataset, Store, TrainingSet};
+use tutti_store::{Dataset, Named, Roster, Store, TrainingSet};
 
 pub(crate) use self::forest::parts;
 pub use self::study::check_study;
@@ -142,7 +142,7 @@ impl Resolver {
         ];
         for (purpose, names, rtq_trials) in uses {
             for name in names {
-                let (version, dataset) = self.dataset(name).await?;
+                let (version, dataset) = self.roster(name).await?;
                 self.add(purpose, version, &dataset, &set, rtq_trials).await?;
             }
         }
@@ -181,11 +181,12 @@ impl Resolver {
         let refused = |error| refusal(&version, error);
         let mut set = tutti_dataset::training_set(&whole).map_err(refused)?;
         let (validation, held) = match &request.validation {
-            Some(name) => self.dataset(name).await?,
+            Some(name) => self.roster(name).await?,
             None => {
                 let (kept, held) = self.hold_out(&version, &whole, seed, "validation").await?;
                 set = tutti_dataset::training_set(&kept).map_err(refused)?;
-                (self.put_dataset(format!("{} (held out)", version.name), &held).await?, Arc::new(held))
+                let version = self.put_dataset(format!("{} (held out)", version.name), &held).await?;
+                self.version(&version).await.map(|held| (version, held))?
             }
         };
         self.add(Purpose::Calibrate, validation, &held, &set, 0).await?;
@@ -221,7 +222,7 @@ impl Resolver {
                 continue;
             }
             let added = async {
-                let (version, dataset) = self.dataset(&name).await?;
+                let (version, dataset) = self.roster(&name).await?;
                 self.add(Purpose::Calibrate, version, &dataset, set, 0).await
             };
             match added.await {
@@ -239,7 +240,7 @@ impl Resolver {
         &mut self,
         purpose: Purpose,
         version: Version,
-        dataset: &Dataset,
+        dataset: &Dataset<impl Named>,
         set: &TrainingSet,
         rtq_trials: u32,
     ) -> Result<usize, Status> {
@@ -249,7 +250,8 @@ impl Resolver {
         let fresh = || tutti_dataset::trained_on(dataset, set).into_iter().filter(|trained_on| !trained_on);
         match purpose {
             Purpose::Calibrate => {
-                let clips = tutti_dataset::test_set(dataset, set, SHIFTED_CLIPS).map_err(refused)?;
+                let clips = tutti_dataset::test_set(&self.whole(&version).await?, set, SHIFTED_CLIPS)
+                    .map_err(refused)?;
                 input.shifted = Some((self.put(&clips).await?, clips.examples.len() as u64));
             }
             Purpose::Estimate => {
@@ -271,7 +273,7 @@ impl Resolver {
     }
 
     /// The draw to measure a dataset by, if it has one with answers that speaks of an ensemble trained on `set`.
-    fn audit(&mut self, name: &str, dataset: &Dataset, set: &TrainingSet) -> Option<u32> {
+    fn audit(&mut self, name: &str, dataset: &Dataset<impl Named>, set: &TrainingSet) -> Option<u32> {
         let choices = tutti_dataset::choices(&set.classes);
         if dataset.audits.draws.iter().all(|draw| draw.choices != choices) {
             return None;
@@ -313,20 +315,31 @@ impl Resolver {
 
     async fn put_dataset(&mut self, name: String, dataset: &Dataset) -> Result<Version, Status> {
         self.resolved.stored.extend(dataset.parts.iter().map(|&(part, _)| part));
-        Ok(Version { name, digest: self.put(dataset).await? })
+        let [digest, files] = self.store.put_dataset(dataset).await.map_err(store_status)?;
+        self.resolved.stored.extend([digest, files]);
+        Ok(Version { name, digest })
     }
 
     async fn read<T: tutti_store::Format>(&self, digest: Digest) -> Result<T, Status> {
         self.store.get(digest).await.map_err(store_status)
     }
 
-    async fn dataset(&self, name: &str) -> Result<(Version, Arc<Dataset>), Status> {
+    async fn roster(&self, name: &str) -> Result<(Version, Arc<Roster>), Status> {
         let digest = *named(&self.datasets, "dataset", &parse(name)?)?;
         let version = Version { name: name.into(), digest };
-        self.version(&version).await.map(|dataset| (version, dataset))
+        self.version(&version).await.map(|roster| (version, roster))
     }
 
-    async fn version(&self, version: &Version) -> Result<Arc<Dataset>, Status> {
+    async fn version(&self, version: &Version) -> Result<Arc<Roster>, Status> {
+        self.store.roster(version.digest).await.map_err(store_status)
+    }
+
+    async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
+        let (version, _) = self.roster(name).await?;
+        self.whole(&version).await.map(|dataset| (version, dataset))
+    }
+
+    async fn whole(&self, version: &Version) -> Result<Dataset, Status> {
         self.store.dataset(version.digest).await.map_err(store_status)
     }
 

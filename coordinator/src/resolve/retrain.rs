@@ -45,7 +45,7 @@ impl Resolver {
             }
         }
         for name in &request.estimate {
-            let (version, dataset) = self.dataset(name).await?;
+            let (version, dataset) = self.roster(name).await?;
             self.add(Purpose::Estimate, version, &dataset, &set, 0).await?;
         }
 

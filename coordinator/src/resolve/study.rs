@@ -78,10 +78,7 @@ impl Resolver {
             Some(name) => (self.dataset(name).await?, test),
             None => {
                 let (kept, held) = self.hold_out(&tested, &test, seed, "scoring what is retrained").await?;
-                (
-                    (self.put_dataset(format!("{} (to queue from)", tested.name), &kept).await?, kept.into()),
-                    held.into(),
-                )
+                ((self.put_dataset(format!("{} (to queue from)", tested.name), &kept).await?, kept), held)
             }
         };
         let labelled = require_labels(&version, &pool, set)?;

@@ -10,7 +10,6 @@ use tonic::{Request, Response, Status};
 use tutti_core::{Digest, Name};
 use tutti_proto::v1::coordinator_server::Coordinator;
 use tutti_proto::{parse, v1};
-use tutti_store::Dataset;
 
 use super::{Answer, Replies, Service, results};
 use crate::error::store_status;
@@ -76,15 +75,15 @@ impl Coordinator for Service {
                 if !permit.can_name(vec![digest]).await? {
                     return Err(collected());
                 }
-                let dataset = self.store.get(digest).await.map_err(store_status)?;
-                if !permit.can_name(contents(&dataset).into_iter().collect()).await? {
+                let contents = contents(&self.store, digest).await.map_err(store_status)?;
+                if !permit.can_name(contents.into_iter().collect()).await? {
                     return Err(collected());
                 }
                 Event::DatasetNamed(name.clone(), digest)
             }
             (None, Some(digest)) => {
                 // If it cannot be read, it may have labels; and one must be able to remove a damaged dataset.
-                let last = self.store.get::<Dataset>(digest).await;
+                let last = self.store.roster(digest).await;
                 Event::DatasetRemoved(name.clone(), last.map_or(true, |dataset| dataset.has_own_labels()))
             }
             (None, None) => return Err(Status::invalid_argument("digest or replaces must be given")),

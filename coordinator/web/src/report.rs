@@ -7,7 +7,7 @@ use tutti_methods::Estimates;
 use tutti_proto::words::{self, count};
 use tutti_proto::{digests, parse, required, store_status, v1};
 use tutti_report::Report;
-use tutti_store::{Clip, Dataset, Format, Member, Store, TrainingSet, Votes};
+use tutti_store::{Clip, Format, Member, Roster, Store, TrainingSet, Votes};
 
 /// The report of a finished job, as one page of HTML.
 pub async fn report(store: &Store, result: &v1::JobResult, notice: Option<&str>) -> Result<String, Status> {
@@ -37,10 +37,10 @@ pub async fn report(store: &Store, result: &v1::JobResult, notice: Option<&str>)
     let (training, mut recordings) = (read::<TrainingSet>(store, &ensemble.training).await?, Vec::new());
     for predicted in &result.datasets {
         let version = required(predicted.dataset.as_ref(), "dataset")?;
-        let dataset = store.dataset(parse(&version.digest)?).await.map_err(store_status)?;
+        let dataset = store.roster(parse(&version.digest)?).await.map_err(store_status)?;
         let votes: Votes = read(store, &predicted.votes).await?;
         provenance.push(("Estimated".into(), identify(&version.name, &dataset)));
-        let paths = dataset.clips.iter().map(|clip| dataset.file(clip).path.as_str());
+        let paths = dataset.clips.iter().map(|clip| dataset.path(clip));
         let clips = paths.zip(votes.each).zip(tutti_dataset::trained_on(&dataset, &training));
         let fresh = clips.filter_map(|(clip, trained_on)| (!trained_on).then_some(clip));
         recordings.push(tutti_report::disputed(fresh, estimates.members));
@@ -65,7 +65,7 @@ async fn read<T: Format>(store: &Store, digest: &str) -> Result<T, Status> {
 }
 
 /// A dataset's name and size, and a hash of its audio and labels that is the same wherever its files lie.
-fn identify(name: &str, dataset: &Dataset) -> String {
+fn identify(name: &str, dataset: &Roster) -> String {
     let class = |clip: &Clip| clip.label.map_or("", |label| &dataset.classes[usize::from(label.class)]);
     let mut clips: Vec<_> = dataset.clips.iter().map(|clip| (dataset.id(clip), class(clip))).collect();
     clips.sort_unstable();

@@ -1,7 +1,5 @@
 //! The sets of examples that a forest learns from: those of the flags, and those that have taught it before.
 
-use std::sync::Arc;
-
 use tracing::{info, warn};
 use tutti_core::Name;
 use tutti_dataset::{Known, Topic};
@@ -13,7 +11,7 @@ use crate::datasets;
 use crate::error::{Error, Result};
 use crate::session::Session;
 
-pub type Set = (Name, Arc<Dataset>);
+pub type Set = (Name, Dataset);
 
 /// Those of the flags, for learning on `clips`.
 pub async fn given(session: &mut Session, arguments: &Arguments, clips: &Name) -> Result<Vec<Set>> {
@@ -84,7 +82,7 @@ async fn resolve(session: &mut Session, forest: &Name, given: &str) -> Result<Na
     for number in 1..=catalog.datasets.len() + 1 {
         let name: Name = if number == 1 { stem.parse()? } else { format!("{stem}-{number}").parse()? };
         match datasets::find(&catalog, &name) {
-            Ok(digest) if datasets::is_same_source(&session.store.dataset(digest).await?.source, given) => {
+            Ok(digest) if datasets::is_same_source(&session.store.roster(digest).await?.source, given) => {
                 free = Some(name);
                 break;
             }

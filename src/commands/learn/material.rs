@@ -88,7 +88,7 @@ impl Sources {
         let features = tutti_dataset::read_features(&session.store, &digests(&result.features)?).await?;
         let Self { topics, datasets, known, examples, .. } = self;
         let (dataset, files) =
-            (&datasets[0].1, datasets[1..].iter().flat_map(|(_, examples)| &examples.files));
+            (&datasets[0].1, datasets[1..].iter().flat_map(|(_, examples)| examples.files.iter()));
         let heard: HashSet<_> = files.map(|file| file.recording.digest).collect();
         let leaked = dataset.clips.iter().map(|clip| heard.contains(&dataset.file(clip).recording.digest));
         Ok(Material { topics, features, known, examples, leaked: leaked.collect() })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use burn::tensor::{Device, Tensor};
 use tutti_core::{DeviceChoice, Precision};
 
-use crate::cpu::InstructionSet;
+use crate::cpu::{InstructionSet, IntegerKernels};
 #[cfg(feature = "gpu")]
 use crate::gpu::Card;
 use crate::{Check, Error, Examples, KernelTime};
@@ -91,12 +91,22 @@ impl Engine {
         }
     }
 
+    /// The precision that was `asked` for, or else the fastest.
+    pub fn precision(&self, asked: Option<Precision>) -> Precision {
+        asked.unwrap_or_else(|| self.fastest_precision())
+    }
+
+    /// The kernels that inference multiplies with, if those are faster and no precision was `asked` for.
+    pub(crate) fn integers(&self, asked: Option<Precision>) -> Option<Arc<dyn IntegerKernels>> {
+        match (&self.implementation, asked) {
+            (Implementation::Cpu(set), None) => set.integers(),
+            _ => None,
+        }
+    }
+
     /// What inference multiplies here, in words, given the precision that was `asked` for, if any.
     pub fn inference_numbers(&self, asked: Option<Precision>) -> String {
-        match (&self.implementation, asked) {
-            (Implementation::Cpu(set), None) if set.integers().is_some() => "16-bit integers".into(),
-            _ => asked.unwrap_or_else(|| self.fastest_precision()).to_string(),
-        }
+        self.integers(asked).map_or_else(|| self.precision(asked).to_string(), |_| "16-bit integers".into())
     }
 }
 

@@ -32,7 +32,7 @@ impl<'a> Voted<'a> {
         predictions: &'a [Digest],
     ) -> Result<Self, Failure> {
         let store = &lease.lane.worker.store;
-        let (training, dataset) = tokio::try_join!(store.get(training), store.get(dataset))?;
+        let (training, dataset) = tokio::try_join!(store.get(training), store.dataset(dataset))?;
         Ok(Self { training, dataset, predictions })
     }
 

@@ -39,7 +39,7 @@ pub(super) struct Laid {
 }
 
 /// Unless there would be more than `most` clips.
-pub(super) fn lay(marks: &Marks, recording: &Recording, options: &Options, most: u64) -> Option<Laid> {
+pub(super) fn lay<P>(marks: &Marks, recording: &Recording<P>, options: &Options, most: u64) -> Option<Laid> {
     let length = recording.samples;
     let hop = options.hop.map_or(CLIP, |hop| options.rate.samples(hop).max(1));
     let run = |samples: &Range<u64>, event| run(samples, length, hop, slack(options.rate), event);

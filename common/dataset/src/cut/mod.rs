@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use tutti_core::Rate;
-use tutti_store::{Clip, File, Options, Recording};
+use tutti_store::{Clip, FileRef, Files, Options};
 
 use self::lay::{MAX_MILLION_CLIPS, gaps, lay};
 pub(crate) use self::lay::{centred, firsts, slack};
@@ -16,7 +16,7 @@ use crate::words::{list, note};
 use crate::{Error, Fault, Place, SourceFault};
 
 /// The indices of the files that hold each recording, in the order of the first of them.
-fn holders(files: &[File]) -> impl Iterator<Item = Vec<usize>> {
+fn holders(files: &Files) -> impl Iterator<Item = Vec<usize>> {
     let mut holders = IndexMap::<_, Vec<usize>, foldhash::fast::RandomState>::default();
     files
         .iter()
@@ -26,9 +26,9 @@ fn holders(files: &[File]) -> impl Iterator<Item = Vec<usize>> {
 }
 
 /// Each file whose audio an earlier one holds too, and that one.
-pub fn copies(files: &[File]) -> Vec<[&File; 2]> {
+pub fn copies(files: &Files) -> Vec<[FileRef<'_>; 2]> {
     let pairs =
-        |holders: Vec<usize>| (1..holders.len()).map(move |n| [holders[n], holders[0]].map(|i| &files[i]));
+        |holders: Vec<usize>| (1..holders.len()).map(move |n| [holders[n], holders[0]].map(|i| files.at(i)));
     holders(files).flat_map(pairs).collect()
 }
 
@@ -37,7 +37,7 @@ pub fn copies(files: &[File]) -> Vec<[&File; 2]> {
 /// A clip that several files hold goes with the first of them.
 pub(crate) fn cut<'a>(
     source: &Place,
-    files: &[File],
+    files: &Files,
     entries: &'a [Entry],
     options: &Options,
     notes: &mut Vec<String>,
@@ -48,13 +48,13 @@ pub(crate) fn cut<'a>(
         if holders.len() > 1 {
             check_copies(
                 holders.iter().map(|&index| &entries[index]),
-                &files[holders[0]].recording,
+                files.at(holders[0]).recording.samples,
                 options,
             )?;
         }
         let mut found = Vec::new();
         for index in holders {
-            let (file, entry) = (&files[index], &entries[index]);
+            let (file, entry) = (files.at(index), &entries[index]);
             entry.stretches.iter().try_for_each(|stretch| check_end(file, stretch, options.rate))?;
             let room = MAX_MILLION_CLIPS * 1_000_000 - (clips.len() + found.len()) as u64;
             let laid = lay(&entry.marks(), &file.recording, options, room).ok_or_else(too_many)?;
@@ -74,7 +74,7 @@ pub(crate) fn cut<'a>(
                 && class != other
             {
                 let [place, other_place] =
-                    [clip, earlier].map(|clip| Place::new(&files[clip.file as usize].path));
+                    [clip, earlier].map(|clip| Place::new(files.at(clip.file as usize).path));
                 let (at, class, other) = (options.rate.seconds(clip.first), class.into(), other.into());
                 return Err(place.error(Fault::TwoClasses { at, class, other, other_place }));
             }
@@ -113,7 +113,7 @@ pub(crate) fn cut<'a>(
 }
 
 /// Times in the wrong unit would otherwise give the first class to the whole file.
-fn check_end(file: &File, stretch: &Stretch, rate: Rate) -> Result<(), Error> {
+fn check_end(file: FileRef, stretch: &Stretch, rate: Rate) -> Result<(), Error> {
     let (length, end) = (file.recording.samples, stretch.samples.end);
     // A damaged file may have lost most of its length, but milliseconds are a thousand times too long.
     let longest = if file.flaws.is_empty() { length + rate.samples(2.0) } else { 500 * length };
@@ -121,13 +121,13 @@ fn check_end(file: &File, stretch: &Stretch, rate: Rate) -> Result<(), Error> {
         return Ok(());
     }
     let (end, length) = (rate.seconds(end), rate.seconds(length));
-    Err(stretch.place.refuse(SourceFault::PastEnd { end, path: file.path.clone(), length }))
+    Err(stretch.place.refuse(SourceFault::PastEnd { end, path: file.path.into(), length }))
 }
 
 /// Refuses files with the same audio that give some moment of it two classes. Events may overlap one another.
 fn check_copies<'a>(
     entries: impl Iterator<Item = &'a Entry>,
-    recording: &Recording,
+    samples: u64,
     options: &Options,
 ) -> Result<(), Error> {
     let mut all = Vec::new();
@@ -137,7 +137,7 @@ fn check_copies<'a>(
             false => stretch.clone(),
         }));
         if let Some((class, place)) = &entry.background {
-            let gaps = gaps(&entry.marks(), recording.samples, options.events);
+            let gaps = gaps(&entry.marks(), samples, options.events);
             all.extend(gaps.into_iter().map(|gap| Stretch::new(gap, class, place.clone())));
         }
     }

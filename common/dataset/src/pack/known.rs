@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tutti_core::Digest;
-use tutti_store::{File, Marks, Options, Order};
+use tutti_store::{File, Files, Marks, Options, Order};
 
 use crate::source::{Renames, hdf5};
 use crate::{Place, cut};
@@ -13,40 +13,48 @@ use crate::{Place, cut};
 pub(crate) struct Known<'a> {
     pub options: &'a Options,
     renames: &'a Renames,
-    by_path: HashMap<&'a str, &'a File>,
-    by_bytes: HashMap<Digest, &'a File>,
-    by_audio: HashMap<Digest, &'a File>,
+    files: Option<&'a Files>,
+    by_path: HashMap<&'a str, usize>,
+    by_bytes: HashMap<Digest, usize>,
+    by_audio: HashMap<Digest, usize>,
     /// The keys of `by_bytes`, for other threads.
     pub bytes: Arc<HashSet<Digest>>,
 }
 
 impl<'a> Known<'a> {
-    pub fn new(files: &'a [File], options: &'a Options, renames: &'a Renames) -> Self {
+    pub fn new(files: Option<&'a Files>, options: &'a Options, renames: &'a Renames) -> Self {
+        let each = || files.into_iter().flat_map(Files::iter).zip(0..files.map_or(0, Files::len));
+        let by_bytes: HashMap<_, _> = each().map(|(file, index)| (file.bytes, index)).collect();
         Self {
             options,
             renames,
-            by_path: files.iter().map(|file| (file.path.as_str(), file)).collect(),
-            by_bytes: files.iter().map(|file| (file.bytes, file)).collect(),
-            by_audio: files.iter().map(|file| (file.recording.digest, file)).collect(),
-            bytes: Arc::new(files.iter().map(|file| file.bytes).collect()),
+            files,
+            by_path: each().map(|(file, index)| (file.path, index)).collect(),
+            by_audio: each().map(|(file, index)| (file.recording.digest, index)).collect(),
+            bytes: Arc::new(by_bytes.keys().copied().collect()),
+            by_bytes,
         }
     }
 
+    fn file(&self, index: Option<&usize>) -> Option<File> {
+        Some(self.files?.at(*index?).into())
+    }
+
     /// The file as it was, if it has not been touched.
-    pub fn untouched(&self, order: &Order) -> Option<&'a File> {
-        let same = self.by_path.get(order.path.as_str()).copied();
+    pub fn untouched(&self, order: &Order) -> Option<File> {
+        let same = self.file(self.by_path.get(order.path.as_str()));
         same.filter(|same| Some(same.stamp) == order.stamp && self.serves(same, order))
     }
 
     /// `file`, which has not been decoded, with the audio of one that had its bytes.
     pub fn with_same_bytes(&self, file: &File, order: &Order) -> Option<File> {
-        let same = self.by_bytes.get(&file.bytes).filter(|same| self.serves(same, order))?;
-        Some(File { path: file.path.clone(), stamp: file.stamp, ..File::clone(same) })
+        let same = self.file(self.by_bytes.get(&file.bytes)).filter(|same| self.serves(same, order))?;
+        Some(File { path: file.path.clone(), stamp: file.stamp, ..same })
     }
 
     /// `file`, with the pieces of one that had its samples.
     pub fn with_same_audio(&self, file: &File, order: &Order) -> Option<File> {
-        let recording = self.by_audio.get(&file.recording.digest)?.recording.clone();
+        let recording = self.file(self.by_audio.get(&file.recording.digest))?.recording;
         Some(File { recording, ..file.clone() }).filter(|file| self.serves(file, order))
     }
 

@@ -53,7 +53,7 @@ pub async fn pack_batch(
 ) -> Result<Packed, Error> {
     let tree = &Tree::in_bucket(folder, &Access::new(instance_credentials))?;
     let renames = Renames::new(&options.renames).map_err(|fault| Place::new(folder).error(fault))?;
-    let known = Known::new(&[], options, &renames);
+    let known = Known::new(None, options, &renames);
     pack(&Reader { store, tree, known, scratch, pulse }, orders, progress).await
 }
 

@@ -41,7 +41,7 @@ impl Reader<'_> {
     /// The file, and the end of its audio if its pieces do not cover that yet.
     pub(super) async fn read(&self, order: &Order) -> Result<(File, Option<Tail>), Failure> {
         if let Some(same) = self.known.untouched(order) {
-            return Ok((same.clone(), None));
+            return Ok((same, None));
         }
         let local = self.tree.fetch(order, self.scratch, self.pulse).await?;
         let mut reading = self.start(&local.path, order, self.known.bytes.clone()).await?;

@@ -52,7 +52,7 @@ pub(crate) async fn attach(
         );
         *near.min_by_key(|((.., first), _)| first.abs_diff(clip.first)).expect("a row gave the clip").1
     };
-    let rows: Vec<usize> = source_classes(dataset).into_iter().map(row).collect();
+    let rows: Vec<usize> = source_classes(dataset).map(row).collect();
 
     let mut rest = &rows[..];
     for &(_, clips) in &dataset.parts {

@@ -6,7 +6,7 @@ use tutti_core::Digest;
 use tutti_store::{LabelsFrom, Options, Skipped};
 
 use super::sidecars::{self, Sidecar, Sidecars};
-use super::sorted::{Sorted, Walked};
+use super::sorted::Sorted;
 use super::{Listing, Renames, Source, SourceFault, checks, columns, features, folders, hdf5, tables};
 use crate::table::Table;
 use crate::tree::{Access, Kind, Tree};
@@ -36,11 +36,7 @@ enum Layout {
 }
 
 impl Found {
-    pub fn new(
-        Source { path, options, .. }: &Source,
-        access: &Access,
-        walked: Option<Walked>,
-    ) -> Result<Self, Error> {
+    pub fn new(Source { path, options, .. }: &Source, access: &Access) -> Result<Self, Error> {
         let (home, name) = Tree::locate(path, access)?;
         let source = name.as_ref().map_or_else(|| home.path.clone(), |name| home.path.join(name));
         let tree = match options.audio.as_ref().map(|audio| (audio, Tree::locate(Path::new(audio), access))) {
@@ -63,10 +59,8 @@ impl Found {
         };
         let mut found = Self { listing, audio: None, layout: Layout::Bare, lasting: name.is_none() };
         found.layout = match name {
-            None => found.folder(&home, walked)?,
-            Some(name) if matches!(Kind::of(&name), Kind::Lab | Kind::Text | Kind::Table) => {
-                found.label_file(&home, name)?
-            }
+            None => found.folder(&home)?,
+            Some(name) if Kind::of(&name).may_hold_labels() => found.label_file(&home, name)?,
             Some(_) if !home.is_bucket() && FeatureTable::is_at(path) => Layout::Features,
             Some(name) => found.audio_file(name)?,
         };
@@ -83,7 +77,7 @@ impl Found {
         };
         add(&format!("{source:?} {:?} {options:?} {skipped:?}", tree.path));
         self.audio.iter().flatten().for_each(|path| add(path));
-        // A date could miss an edit.
+        // A date could miss an edit, but for a landmark's.
         let mut add_file =
             |place: &Place, text: &str| [&place.to_string(), text].into_iter().for_each(&mut add);
         match &self.layout {
@@ -115,9 +109,9 @@ impl Found {
         Ok(listing)
     }
 
-    fn folder(&mut self, home: &Tree, walked: Option<Walked>) -> Result<Layout, Error> {
+    fn folder(&mut self, home: &Tree) -> Result<Layout, Error> {
         let Listing { source, tree, options, skipped, notes, .. } = &mut self.listing;
-        let Sorted { audio, hdf5, misnamed, mut texts, mut others } = Sorted::all(tree, walked)?;
+        let Sorted { audio, hdf5, misnamed, mut texts, mut others } = Sorted::new(tree.files())?;
         if home.path != tree.path {
             texts = Sorted::new(home.files())?.texts;
         }

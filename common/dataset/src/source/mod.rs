@@ -28,7 +28,6 @@ use tutti_store::{Answer, Marks, Options, Skipped};
 pub use self::fault::SourceFault;
 pub(crate) use self::layout::Found;
 pub(crate) use self::renames::Renames;
-pub(crate) use self::sorted::Walked;
 use crate::tree::{Access, Kind, Tree};
 use crate::{Fault, FeatureTable, Place, text};
 

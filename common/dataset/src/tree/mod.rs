@@ -2,6 +2,7 @@
 
 mod bucket;
 mod facts;
+pub(crate) mod landmarks;
 mod walk;
 
 use std::path::{Path, PathBuf};

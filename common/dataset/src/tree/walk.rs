@@ -46,6 +46,10 @@ impl Kind {
             _ => Self::Other,
         }
     }
+
+    pub fn may_hold_labels(self) -> bool {
+        matches!(self, Self::Lab | Self::Text | Self::Table)
+    }
 }
 
 /// Whether a file or folder of this name is some program's, and not the user's.

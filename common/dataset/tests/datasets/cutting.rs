@@ -95,7 +95,7 @@ async fn a_higher_rate_keeps_a_sound_above_8_khz_where_its_label_says() {
 
     let high = Options { rate: "32000".parse().unwrap(), ..events(None) };
     let dataset = scene.with("", &high, Some(&low)).await.unwrap().dataset;
-    assert_eq!((clips(&dataset), dataset.files[0].hertz), (vec!["a.wav@1.25=bat".into()], 48_000));
+    assert_eq!((clips(&dataset), dataset.files.at(0).hertz), (vec!["a.wav@1.25=bat".into()], 48_000));
     let part: Part = scene.store.get(dataset.parts[0].0).await.unwrap();
     let shard: Shard = scene.store.get(part.shard).await.unwrap();
     let (clip, loud) = (shard.slice(part.spans[0]).unwrap(), |sample: &i16| sample.abs() > 4000);

@@ -13,7 +13,7 @@ async fn unlabelled_audio_is_cut_from_its_start_and_a_short_file_is_one_clip() {
     assert_eq!((dataset.skipped.len(), notes.len()), (0, 0));
     let single = scene.read("long.WAV").await;
     assert_eq!(clips(&single), ["long.WAV@0=", "long.WAV@2="]);
-    assert_eq!(tutti_dataset::location(&single, &single.files[0]), scene.path("long.WAV"));
+    assert_eq!(tutti_dataset::location(&single, &single.clips[0]), scene.path("long.WAV"));
 }
 
 #[tokio::test]
@@ -135,7 +135,7 @@ async fn same_audio_counts_once_and_cannot_have_two_classes() {
     }
     let dataset = scene.read("").await;
     assert_eq!(clips(&dataset), ["dog/b.wav@0=dog"]);
-    let copies = tutti_dataset::copies(&dataset.files).into_iter().map(|pair| pair.map(|file| &*file.path));
+    let copies = tutti_dataset::copies(&dataset.files).into_iter().map(|pair| pair.map(|file| file.path));
     assert_eq!(Vec::from_iter(copies), [["dog/b.wav", "a.wav"], ["dog/c.wav", "a.wav"]]);
     scene.audio("cat/d.wav", 1, 2.0);
     assert_eq!(

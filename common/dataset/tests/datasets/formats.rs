@@ -183,7 +183,7 @@ async fn urban_sound_times_are_not_of_its_files_and_slices_of_one_upload_are_a_g
     let both = options(|o| o.filters = vec![filter("Fold", false, &["3"])]);
     let dataset = scene.with(table, &both, None).await.unwrap().dataset;
     assert_eq!(clips(&dataset), ["fold1/7-0.wav@0=horn", "fold1/7-0.wav@2=horn", "fold2/8-0.wav@0=bark"]);
-    assert_eq!(dataset.files[1].group.as_deref(), Some("8"));
+    assert_eq!(dataset.files.at(1).group, Some("8"));
 
     let one =
         options(|o| o.filters = vec![filter("fold", true, &["2", "3", "30"]), filter("fsid", false, &["9"])]);
@@ -227,10 +227,7 @@ async fn columns_can_be_named_and_a_flag_that_would_do_nothing_is_refused() {
     assert_eq!(scene.clips("", &whole).await, ["a.wav@0=folk", "a.wav@2=folk"]);
     (named.columns.times, named.columns.group) = (Some(["from".into(), "to".into()]), Some("artist".into()));
     let dataset = scene.with("", &named, None).await.unwrap().dataset;
-    assert_eq!(
-        (clips(&dataset), &dataset.files[0].group),
-        (vec!["a.wav@1=folk".into()], &Some("ana".into()))
-    );
+    assert_eq!((clips(&dataset), dataset.files.at(0).group), (vec!["a.wav@1=folk".into()], Some("ana")));
 
     for (options, flag) in [
         (options(|o| o.columns.label = Some("style".into())), "--label-column"),
@@ -330,7 +327,7 @@ async fn encodings_of_one_recording_are_a_group_and_filters_of_its_table_are_rep
         (o.filters, o.background) = (vec![filter("species", true, &["owl", "emu"])], Some("no".into()))
     });
     let Prepared { dataset, notes } = scene.with("", &owls, None).await.unwrap();
-    assert!(dataset.files[0].group.is_some() && dataset.files[0].group == dataset.files[1].group);
+    assert!(dataset.files.at(0).group.is_some() && dataset.files.at(0).group == dataset.files.at(1).group);
     for told in ["--where kept 1 of 2 rows", "No row has \"species=emu\".", "leaves out counts as \"no\""] {
         assert_says(&notes.concat(), told);
     }

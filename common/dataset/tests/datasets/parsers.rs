@@ -90,10 +90,10 @@ async fn mangled_labels_give_a_mistake_or_clips_inside_the_audio() {
     let rounds = std::env::var("TUTTI_FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
     let pieces = "\"|,|;|\n|\r|\t| |.|-|9|e9|e300|'|#|é|\u{FEFF}|\0||\\|/|../|{|}|[|]|:|null|inf|start|label|999999999999";
     let pieces = Vec::from_iter(pieces.split('|'));
-    let scene = Scene::new();
-    scene.audio("a.wav", 1, 8.0);
-    let known = scene.read("").await;
-    for format in 0..FORMATS {
+    let fuzz = async |format| {
+        let scene = Scene::new();
+        scene.audio("a.wav", 1, 8.0);
+        let known = scene.read("").await;
         let ((name, text), mut outcomes) =
             (write(format, &[(500, 3000, "a"), (3000, 8000, "b")], false), BTreeSet::new());
         for round in 0..rounds {
@@ -121,6 +121,7 @@ async fn mangled_labels_give_a_mistake_or_clips_inside_the_audio() {
             }
         }
         assert_eq!(outcomes.len(), 2, "{name} is always accepted, or always refused");
-        std::fs::remove_file(scene.path(name)).unwrap();
-    }
+    };
+    // Reading a folder that has just changed waits for the clock to tick.
+    futures::future::join_all((0..FORMATS).map(fuzz)).await;
 }

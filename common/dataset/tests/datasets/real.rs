@@ -40,7 +40,7 @@ async fn spoken_digits_are_one_clip_each_and_one_speaker_is_held_out() {
     let Some(dataset) = real("multiclass/fsdd.csv").await else { return };
     assert_eq!(counts(&dataset).into_values().collect::<Vec<_>>(), [120; 10]);
     let (_, held) = tutti_dataset::hold_out(&Store::in_memory(), &dataset, 0).await.unwrap();
-    assert!(held.clips.len() == 200 && held.files.iter().all(|file| file.group == held.files[0].group));
+    assert!(held.clips.len() == 200 && held.files.iter().all(|file| file.group == held.files.at(0).group));
 }
 
 /// A published label file under the name `to`, and its rows as cells.

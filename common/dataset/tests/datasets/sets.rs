@@ -47,7 +47,7 @@ async fn groups_and_copies_of_a_recording_stay_together() {
     for seed in 0..30 {
         let (training, validation) = hold_out(&scene.store, &dataset, seed).await.unwrap();
         let [kept, held] = [training, validation]
-            .map(|set| BTreeSet::from_iter(set.files.into_iter().flat_map(|file| file.group)));
+            .map(|set| BTreeSet::from_iter(set.files.iter().flat_map(|file| file.group.map(String::from))));
         assert!(kept.is_disjoint(&held) && held.len() == 2 && held.contains("g0") == held.contains("g1"));
         seen |= held.contains("g0");
     }

@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 
 use tutti_dataset::{Listed, Progress};
-use tutti_store::{Part, Sample, Shard};
+use tutti_store::{File, FileRef, Part, Sample, Shard};
 
 use crate::*;
 
@@ -13,7 +13,7 @@ async fn assert_holds(scene: &Scene, dataset: &Dataset, audio: &BTreeMap<&str, V
         let shard: Shard = scene.store.get(part.shard).await.unwrap();
         assert!(part.spans.len() == count as usize && shard.samples.len() <= 8 << 20);
         for (&span, clip) in part.spans.iter().zip(&mut clips) {
-            let rest = &audio[dataset.file(clip).path.as_str()][clip.first as usize..];
+            let rest = &audio[dataset.file(clip).path][clip.first as usize..];
             assert!(shard.slice(span).unwrap() == &rest[..rest.len().min(32_000)], "{clip:?}");
         }
     }
@@ -44,8 +44,8 @@ async fn adding_again_decodes_and_stores_only_what_changed() {
     let first = scene.read("").await;
 
     // A file that has not been touched is not even opened, so a false digest of it goes unnoticed.
-    let mut marked = first.clone();
-    marked.files[0].bytes = tutti_core::Digest::of(b"never read");
+    let mark = |file: FileRef| File { bytes: tutti_core::Digest::of(b"never read"), ..file.into() };
+    let marked = Dataset { files: first.files.iter().map(mark).collect(), ..first.clone() };
     assert_eq!(scene.prepare("", false, Some(&marked)).await.unwrap().dataset, marked);
 
     scene.write("1.wav", std::fs::read(scene.path("1.wav")).unwrap());
@@ -128,8 +128,10 @@ async fn reading_goes_on_from_the_files_that_were_stored() {
     let listed = Listed::new(&Source::new(scene.path("")), None).await.unwrap();
     let packed = listed.decode(&scene.store, &scene.path(""), &progress).await.unwrap();
     let whole = listed.finish(&scene.store, packed).await.unwrap();
-    let unfinished = Dataset { files: stored.lock().unwrap().clone(), ..Dataset::default() };
-    assert_eq!(unfinished.files, whole.files[..2], "the third ends in a shard that was still open");
+    let unfinished =
+        Dataset { files: stored.lock().unwrap().iter().cloned().collect(), ..Dataset::default() };
+    let closed = whole.files.iter().take(2).collect();
+    assert_eq!(unfinished.files, closed, "the third ends in a shard that was still open");
     assert_eq!(scene.prepare("", false, Some(&unfinished)).await.unwrap().dataset, whole);
 }
 
@@ -139,7 +141,7 @@ fn sample(clips: u32, seed: u64) -> Options {
 
 /// The samples that the dataset's files point to.
 fn stored_samples(dataset: &Dataset) -> u64 {
-    dataset.files.iter().flat_map(|file| &file.recording.pieces).map(|piece| u64::from(piece.span.len)).sum()
+    dataset.files.pieces().iter().map(|piece| u64::from(piece.span.len)).sum()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -154,7 +156,7 @@ async fn a_sample_stores_only_its_clips_however_long_the_recordings() {
     audio.iter().for_each(|(name, samples)| drop(scene.write(name, tutti_audio::wav(samples))));
     let few = scene.with("", &sample(3, 0), None).await.unwrap().dataset;
     assert_eq!((few.clips.len(), stored_samples(&few)), (7, 6400 + 9 * 32_000));
-    assert_eq!(few.files[2].recording, few.files[3].recording);
+    assert_eq!(few.files.at(2).recording, few.files.at(3).recording);
     assert_holds(&scene, &few, &audio).await;
 
     // More than a shard holds of one file, and each earlier clip among them.

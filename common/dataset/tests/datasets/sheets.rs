@@ -116,11 +116,11 @@ async fn an_excerpt_is_its_recording_s_samples_across_shards_and_at_both_ends() 
     let (scene, samples) = (Scene::new(), noise(3, 600.0));
     scene.write("long.wav", tutti_audio::wav(&samples));
     let (dataset, excerpts) = (scene.read("long.wav").await, Excerpts::new(scene.store.clone()));
-    let recording = &dataset.files[0].recording;
+    let recording = dataset.files.at(0).recording;
     assert!(recording.pieces.len() > 1);
     for clip in &dataset.clips {
         let (heard, first) =
-            (excerpts.read(recording, clip.first, 50_000).await.unwrap(), clip.first as usize);
+            (excerpts.read(recording.pieces, clip.first, 50_000).await.unwrap(), clip.first as usize);
         let start = first.saturating_sub(50_000);
         assert!(heard.samples == samples[start..samples.len().min(first + 82_000)], "at {first}");
         assert_eq!(heard.clip, first - start..first - start + 32_000);

@@ -1,21 +1,21 @@
 use std::fs;
 
-use tutti_dataset::Survey;
-
 use crate::*;
 
-async fn is_current(dataset: Arc<Dataset>, source: &Source) -> bool {
-    Survey::begin(&source.path).matches(dataset, source).await
+async fn is_unchanged(dataset: Arc<Dataset>, source: &Source) -> bool {
+    let store = Store::in_memory();
+    let [version, _] = store.put_dataset(&dataset).await.unwrap();
+    tutti_dataset::is_unchanged(store.roster(version).await.unwrap(), source).await
 }
 
 /// Checks that `source` is current until `change`, is not after it, and is once it has been read again.
 async fn assert_noticed(scene: &Scene, source: &str, what: &str, change: impl FnOnce()) {
     let (before, path) = (Arc::new(scene.read(source).await), Source::new(scene.path(source)));
-    assert!(is_current(before.clone(), &path).await, "before {what}");
+    assert!(is_unchanged(before.clone(), &path).await, "before {what}");
     change();
-    assert!(!is_current(before.clone(), &path).await, "{what}");
+    assert!(!is_unchanged(before.clone(), &path).await, "{what}");
     let after = scene.prepare(source, false, Some(&before)).await.unwrap().dataset;
-    assert!(is_current(Arc::new(after), &path).await, "after {what}");
+    assert!(is_unchanged(Arc::new(after), &path).await, "after {what}");
 }
 
 #[tokio::test]
@@ -31,6 +31,42 @@ async fn any_change_to_a_folder_of_classes_is_noticed() {
     assert_noticed(&scene, "in", "a skipped file mended", || scene.audio("in/a/bad.wav", 6, 0.1)).await;
     assert_noticed(&scene, "in", "a new .lab", || drop(scene.write("in/a/1.lab", "0 0.2 x"))).await;
     assert_noticed(&scene, "in", "a label", || drop(scene.write("in/a/1.lab", "0 0.2 y"))).await;
+}
+
+#[tokio::test]
+async fn a_change_just_after_a_reading_is_noticed_at_any_depth_and_through_links() {
+    let scene = Scene::new();
+    scene.audio("in/a/1.wav", 1, 0.1);
+    fs::create_dir_all(scene.path("in/b/c/d")).unwrap();
+    assert_noticed(&scene, "in", "a file in an empty folder", || scene.audio("in/b/c/d/2.wav", 2, 0.1)).await;
+    scene.write("in/b/notes.csv", "nothing,much\n");
+    let table = || drop(scene.write("in/b/notes.csv", "path,label\nb/c/d/2.wav,x\n"));
+    assert_noticed(&scene, "in", "a text that becomes labels", table).await;
+    fs::remove_file(scene.path("in/b/notes.csv")).unwrap();
+    std::os::unix::fs::symlink(scene.path("later"), scene.path("in/e")).unwrap();
+    assert_noticed(&scene, "in", "a link's target", || scene.audio("later/3.wav", 3, 0.1)).await;
+    assert_noticed(&scene, "in", "a file behind a link", || scene.audio("later/4.wav", 4, 0.1)).await;
+}
+
+#[tokio::test]
+async fn a_folder_is_listed_again_only_if_its_landmarks_have_changed() {
+    let scene = Scene::new();
+    scene.audio("in/a/1.wav", 1, 0.1);
+    scene.write("in/a/1.lab", "0 0.1 x");
+    let system = std::process::Command::new("stat").args(["-fc%T"]).arg(scene.path("in")).output().unwrap();
+    if !["ext2/ext3", "xfs", "btrfs", "tmpfs"].contains(&String::from_utf8_lossy(&system.stdout).trim()) {
+        return eprintln!("skipped: the temporary folder's file system has no landmarks");
+    }
+    let (mut dataset, source) = (scene.read("in").await, Source::new(scene.path("in")));
+    let landmarks = dataset.landmarks.as_mut().unwrap();
+    assert_eq!(landmarks.paths, ".\0a\0a/1.lab\0");
+
+    // Only a listing would give the true outline.
+    landmarks.outline = tutti_core::Digest::of(b"another");
+    let dataset = Arc::new(dataset);
+    assert!(!is_unchanged(dataset.clone(), &source).await);
+    scene.write("in/a/.hidden", "");
+    assert!(is_unchanged(dataset, &source).await);
 }
 
 #[tokio::test]
@@ -66,15 +102,16 @@ async fn any_change_to_a_table_or_to_audio_outside_its_folder_is_noticed() {
 }
 
 #[tokio::test]
-async fn a_dataset_is_current_for_its_own_source_only_whatever_else_lies_in_it() {
+async fn a_dataset_is_unchanged_for_its_own_source_only_whatever_else_lies_in_it() {
     let scene = Scene::new();
     ["in/1.wav", "twin/1.wav"].iter().for_each(|path| scene.audio(path, 1, 0.1));
     let dataset = Arc::new(scene.read("in").await);
     scene.write("in/report.html", "");
-    assert!(is_current(dataset.clone(), &Source::new(scene.path("in"))).await);
+    assert!(is_unchanged(dataset.clone(), &Source::new(scene.path("in"))).await);
     let unlabelled = options(|o| o.unlabelled = true);
     assert!(
-        !is_current(dataset.clone(), &Source { options: unlabelled, ..Source::new(scene.path("in")) }).await
+        !is_unchanged(dataset.clone(), &Source { options: unlabelled, ..Source::new(scene.path("in")) })
+            .await
     );
-    assert!(!is_current(dataset, &Source::new(scene.path("twin"))).await);
+    assert!(!is_unchanged(dataset, &Source::new(scene.path("twin"))).await);
 }

@@ -34,7 +34,7 @@ use tutti_core::{ParseError, Precision};
 
 use self::group::Arithmetic;
 pub use self::inference::{Inference, infer};
-use self::integers::IntegerKernels;
+pub use self::integers::IntegerKernels;
 use self::kernels::Kernels;
 pub use self::training::Training;
 use crate::Error;

@@ -72,7 +72,7 @@ impl InferenceTrunks {
         asked: impl Into<Option<Precision>>,
     ) -> Result<(Self, usize), Error> {
         let asked = asked.into();
-        let precision = asked.unwrap_or_else(|| engine.fastest_precision());
+        let precision = engine.precision(asked);
         let plain = || {
             let load = |member: &Member| {
                 [&member.weights.trunk, &member.statistics].map(|values| flat(values, &engine.device))
@@ -83,10 +83,9 @@ impl InferenceTrunks {
             Implementation::Plain => (plain(), CLIPS_AT_ONCE),
             Implementation::Cpu(set) => {
                 let pack = |member: &Member| {
-                    let integers = set.integers().filter(|_| asked.is_none());
                     cpu::Inference::new(
                         set.kernels(precision),
-                        integers,
+                        engine.integers(asked),
                         &member.weights.trunk,
                         &member.statistics,
                     )
