@@ -9,7 +9,7 @@
 #include <map>
 #include <string>
 
-constexpr int NOT_SUPPORTED = 801, INVALID_PTX = 218, OUT_OF_MEMORY = 2;
+constexpr int NOT_SUPPORTED = 801, INVALID_PTX = 218, NOT_FOUND = 500, OUT_OF_MEMORY = 2;
 
 #define DOES_NOTHING(name) \
   int name() { return 0; }
@@ -78,5 +78,8 @@ int cuModuleLoadData(void** module, const char* source) {
   return (*module = dlopen(library.c_str(), RTLD_NOW)) ? 0 : INVALID_PTX;
 }
 
-int cuModuleGetFunction(void** function, void* module) { return *function = dlsym(module, "enter"), 0; }
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  *function = dlsym(module, "enter");
+  return dlsym(module, name) ? 0 : NOT_FOUND;
+}
 }

@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use cubecl::ir::ident;
+use cubecl::ir::pliron::builtin::op_interfaces::SymbolOpInterface;
 use cubecl::prelude::*;
+use tutti_core::Digest;
 
 /// Memory on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,7 +98,15 @@ impl KernelMetadata for Kernel {
 }
 
 impl CubeKernel for Kernel {
+    /// CubeCL ends a kernel's name with a hash of type ids, which differ from build to build. With one that does
+    /// not, the same kernel has the same source, and drivers and tests find it in their caches.
     fn define(&self) -> KernelDefinition {
-        self.code.define()
+        let mut definition = self.code.define();
+        let name = &mut definition.settings.kernel_name;
+        let (base, _) = name.rsplit_once('_').unwrap_or((name, ""));
+        *name = format!("{base}_{:.8}", Digest::of(self.id().stable_format().as_bytes()));
+        let entry = definition.body.state().entry_func;
+        entry.set_symbol_name(definition.body.ctx_mut(), ident(name.as_str()));
+        definition
     }
 }
