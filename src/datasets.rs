@@ -138,7 +138,10 @@ async fn rate_of_company(session: &mut Session) -> Result<Rate> {
     Ok(match session.company.clone() {
         None => Rate::default(),
         Some(Company::Ensemble(set)) => session.store.get::<TrainingSet>(set).await?.rate,
-        Some(Company::Training(name)) => current(session, &name).await?.rate,
+        Some(Company::Training(name)) => {
+            let version = find(&session.catalog().await?, &name)?;
+            session.store.roster(version).await?.rate
+        }
     })
 }
 

@@ -1,4 +1,4 @@
-//! Stores that other versions wrote.
+//! Stores that other versions wrote, and damaged ones.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -82,6 +82,30 @@ fn kept_audio_and_members_give_the_kept_predictions_afresh() {
             }
         }
     }
+}
+
+#[test]
+fn a_lost_table_of_files_stops_no_estimate_and_is_made_again_with_no_label_lost() {
+    let lab = Lab::new();
+    lab.run("train songs --train train --members 1 --epochs 1");
+    let clip = &rows(&lab.run("queue songs new"))[0]["clip"];
+    lab.write("answers.csv", format!("clip,label\n{clip},sing\n"));
+    lab.run("dataset import-labels new answers.csv");
+    let labels = lab.run("dataset export-labels new");
+    assert!(labels.contains(clip), "{labels}");
+
+    let objects = lab.path(".tutti/objects");
+    let is_table = |bytes: &[u8]| bytes.starts_with(b"TUTTI\x0etable of files");
+    for (name, _) in files(&objects).iter().filter(|(_, bytes)| is_table(bytes)) {
+        fs::remove_file(objects.join(name)).unwrap();
+    }
+    assert_eq!(lab.json("estimate songs new")["datasets"][0]["clips"], 8);
+    let mut showing = lab.start("dataset show new");
+    assert!(showing.wait() == Some(1) && showing.stderr().contains("table of files"), "{}", showing.stderr());
+
+    lab.run("dataset remove new");
+    lab.run("dataset add new new");
+    assert_eq!(lab.run("dataset export-labels new"), labels);
 }
 
 #[derive(Serialize, Deserialize)]

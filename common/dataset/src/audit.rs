@@ -36,7 +36,7 @@ pub fn best_draw(dataset: &Dataset<impl Named>, population: u64, choices: Choice
 }
 
 /// For each clip of `draw`, its answer as an index into `training.classes`, unless it is unsure or has none.
-pub fn audit_classes(dataset: &Dataset, draw: &Draw, training: &TrainingSet) -> Vec<Option<u16>> {
+pub fn audit_classes(dataset: &Dataset<impl Named>, draw: &Draw, training: &TrainingSet) -> Vec<Option<u16>> {
     let answered = dataset.replies(&Question::Audit(draw.choices));
     let known = Vec::from_iter(training.classes.iter().map(|class| key(class)));
     let class = |clip| {

@@ -62,7 +62,7 @@ pub struct Files {
     pub(crate) details: Details,
 }
 
-/// The part of them that is stored apart, since only work on their audio needs it.
+/// The *table of files*: the part of them that is stored apart, since only work on their audio needs it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Details {
     #[serde(with = "raw")]

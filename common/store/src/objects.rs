@@ -73,7 +73,7 @@ impl Store {
         format::decode(&bytes, &key)
     }
 
-    /// Stores a dataset, and gives the names of its two objects: its [`Roster`], and the rest of its files.
+    /// Stores a dataset, and gives the names of its two objects: its [`Roster`], and its table of files.
     pub async fn put_dataset(&self, dataset: &Dataset) -> Result<[Digest; 2], Error> {
         let details = self.put(&dataset.files.details).await?;
         let roster = dataset.with_files(Brief { names: dataset.files.names.clone(), details });

@@ -18,7 +18,7 @@ impl Format for Roster {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Brief {
     pub(crate) names: Names,
-    /// The object that holds the rest.
+    /// The table of files, which holds the rest.
     pub details: Digest,
 }
 

@@ -70,15 +70,17 @@ impl Coordinator for Service {
         let permit = self.collector.permit().await;
         let event = match (new, old) {
             (Some(digest), _) => {
-                let collected =
-                    || Status::aborted(format!("audio of {name} was collected before it had a name"));
-                if !permit.can_name(vec![digest]).await? {
-                    return Err(collected());
-                }
-                let contents = contents(&self.store, digest).await.map_err(store_status)?;
-                if !permit.can_name(contents.into_iter().collect()).await? {
-                    return Err(collected());
-                }
+                let keep = async |objects| match permit.can_name(objects).await? {
+                    true => Ok(()),
+                    false => {
+                        Err(Status::aborted(format!("audio of {name} was collected before it had a name")))
+                    }
+                };
+                // Each must be safe before it is read.
+                keep(vec![digest]).await?;
+                keep(vec![self.store.roster(digest).await.map_err(store_status)?.files.details]).await?;
+                keep(contents(&self.store, digest).await.map_err(store_status)?.into_iter().collect())
+                    .await?;
                 Event::DatasetNamed(name.clone(), digest)
             }
             (None, Some(digest)) => {

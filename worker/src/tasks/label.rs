@@ -9,7 +9,7 @@ use super::voted::{Heard, Voted};
 use crate::held::Held;
 
 pub(super) async fn run(lease: &Held<'_>, voted: &Voted<'_>, labels: Labels) -> Result<(), Failure> {
-    let Voted { training, dataset, .. } = voted;
+    let (training, dataset) = (&voted.training, &lease.lane.worker.store.dataset(voted.version).await?);
     let classes = training.classes.len();
     let set = match labels {
         Labels::Guesses { member } => {

@@ -1,15 +1,18 @@
 //! A dataset beside an ensemble's predictions on it.
 
+use std::sync::Arc;
+
 use futures::TryStreamExt;
 use tutti_core::Digest;
-use tutti_store::{Dataset, Predictions, TrainingSet};
+use tutti_store::{Predictions, Roster, TrainingSet};
 
 use super::Failure;
 use crate::held::Held;
 
 pub(super) struct Voted<'a> {
     pub training: TrainingSet,
-    pub dataset: Dataset,
+    pub version: Digest,
+    pub dataset: Arc<Roster>,
     predictions: &'a [Digest],
 }
 
@@ -28,12 +31,12 @@ impl<'a> Voted<'a> {
     pub async fn read(
         lease: &Held<'_>,
         training: Digest,
-        dataset: Digest,
+        version: Digest,
         predictions: &'a [Digest],
     ) -> Result<Self, Failure> {
         let store = &lease.lane.worker.store;
-        let (training, dataset) = tokio::try_join!(store.get(training), store.dataset(dataset))?;
-        Ok(Self { training, dataset, predictions })
+        let (training, dataset) = tokio::try_join!(store.get(training), store.roster(version))?;
+        Ok(Self { training, version, dataset, predictions })
     }
 
     /// Each clip's class by its source, as an index into the training set's.
