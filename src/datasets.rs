@@ -108,21 +108,22 @@ pub async fn add(
     let source = Source { path: source.into(), options, instance_credentials };
     let draft = Draft::find(session, name, source.options.rate).await?;
     let before = known.as_ref().map(|&(digest, _)| digest);
-    if let Some((digest, stored)) = known
+    let version = if let Some((digest, stored)) = known
         && tutti_dataset::is_unchanged(stored, &source).await
     {
         session.versions.insert(name.clone(), digest);
+        digest
     } else {
-        let dataset = read(session, name, &source, &draft).await?;
-        if on_the_way && before.as_ref() != session.versions.get(name) {
+        let (version, dataset) = read(session, name, &source, &draft).await?;
+        if on_the_way && before != Some(version) {
             let [clips, files] = [(dataset.clips.len(), "clip"), (dataset.files.len(), "file")]
                 .map(|(n, noun)| print::count(n, noun));
             info!("{name}: {clips} from {files}");
             dataset.notes.iter().for_each(|note| info!("{name}: {note}"));
         }
-    }
+        version
+    };
     draft.discard().await;
-    let version = session.versions[name];
     let dataset = session.store.roster(version).await?;
     if !dataset.skipped.is_empty() {
         for skipped in dataset.skipped.iter().take(SKIPS_LOGGED) {
@@ -145,7 +146,12 @@ async fn rate_of_company(session: &mut Session) -> Result<Rate> {
     })
 }
 
-async fn read(session: &mut Session, name: &Name, source: &Source, draft: &Draft) -> Result<Dataset> {
+async fn read(
+    session: &mut Session,
+    name: &Name,
+    source: &Source,
+    draft: &Draft,
+) -> Result<(Digest, Dataset)> {
     let next = async |session: &mut Session, previous: Option<Dataset>| {
         let previous = draft.added_to(previous);
         let listed = Listed::new(source, previous.as_ref()).await?;
@@ -160,7 +166,7 @@ pub async fn update(
     session: &mut Session,
     name: &Name,
     next: impl AsyncFn(Option<Dataset>) -> Result<Dataset>,
-) -> Result<Dataset> {
+) -> Result<(Digest, Dataset)> {
     revise(session, name, async |_, previous| next(previous).await).await
 }
 
@@ -169,7 +175,7 @@ async fn revise(
     session: &mut Session,
     name: &Name,
     next: impl AsyncFn(&mut Session, Option<Dataset>) -> Result<Dataset>,
-) -> Result<Dataset> {
+) -> Result<(Digest, Dataset)> {
     let mut tries = 0;
     loop {
         let catalog = session.catalog().await?;
@@ -196,12 +202,12 @@ async fn revise(
         let [digest, _] = session.store.put_dataset(&dataset).await?;
         session.versions.insert(name.clone(), digest);
         if Some(digest) == current {
-            return Ok(dataset);
+            return Ok((digest, dataset));
         }
         let naming = naming(name, Some(digest), current);
         match session.try_call(async |mut client| client.name_dataset(naming.clone()).await).await? {
             Err(status) if status.code() == Code::Aborted && tries < TRIES => {}
-            named => return Ok(named.map(|_| dataset)?),
+            named => return Ok(named.map(|_| (digest, dataset))?),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tracing::info;
-use tutti_core::Draws;
+use tutti_core::{Digest, Draws};
 use tutti_dataset::Stated;
 use tutti_methods::AuditDesign;
 use tutti_proto::{required, v1};
@@ -23,6 +23,7 @@ const CLIPS: usize = 100;
 /// An audit, as far as it has been answered.
 pub struct Sample {
     /// The version that has its draw.
+    pub version: Digest,
     pub dataset: Dataset,
     /// How many clips were drawn.
     pub size: usize,
@@ -41,7 +42,7 @@ pub async fn audit(
     let target = Target::open(&session.settings, listing, export).await?;
     let (result, voted) = work::vote(session, request, &listing.dataset).await?;
     let ensemble = required(result.ensemble, "ensemble")?;
-    let Sample { dataset, size, open } = &sample(session, &voted, &ensemble, size).await?;
+    let Sample { version, dataset, size, open } = sample(session, &voted, &ensemble, size).await?;
     if !open.is_empty() {
         let (name, left) = (&voted.name, open.len());
         info!(
@@ -50,11 +51,10 @@ pub async fn audit(
     }
     let classes = &ensemble::training_set(session, &ensemble).await?.classes;
     let origin = Stated::Asked(Question::Audit(tutti_dataset::choices(classes)));
-    let (rows, mut table) = (Rows::new(dataset), Vec::new());
+    let (rows, mut table) = (Rows::new(&dataset), Vec::new());
     tutti_report::write_audit(&mut table, &origin.to_string(), open.iter().map(|&at| rows.row(at)))
         .map_err(Error::failure)?;
-    let version = session.versions[&voted.name.parse()?];
-    target.write(session, Questions { version, clips: open, classes, origin, votes: None, table }).await
+    target.write(session, Questions { version, clips: &open, classes, origin, votes: None, table }).await
 }
 
 /// The audit of that size. It is drawn only if none has been, so that asking again cannot change the sample.
@@ -94,7 +94,7 @@ pub async fn sample(
         }
         Ok(dataset)
     };
-    let dataset = datasets::update(session, &name, freeze).await?;
+    let (version, dataset) = datasets::update(session, &name, freeze).await?;
 
     let draw = dataset.audits.draws.iter().rfind(fits).expect("it is drawn by now");
     let answered = dataset.replies(&Question::Audit(choices));
@@ -108,5 +108,5 @@ pub async fn sample(
     if open.is_empty() {
         info!("{name}: all {size} clips of its audit are answered; a larger -n narrows the interval");
     }
-    Ok(Sample { dataset, size, open: open.into_iter().map(|(_, at)| at).collect() })
+    Ok(Sample { version, dataset, size, open: open.into_iter().map(|(_, at)| at).collect() })
 }

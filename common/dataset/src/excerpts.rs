@@ -30,7 +30,8 @@ impl Excerpts {
         Self { store, recent: Mutex::default() }
     }
 
-    /// The clip that starts at `first` of the recording in `pieces`, and up to `context` samples on each side, as far as those are stored.
+    /// The clip that starts at `first` of the recording in `pieces`, and up to `context` samples on each side,
+    /// as far as those are stored.
     pub async fn read(&self, pieces: &[Piece], first: u64, context: u64) -> Result<Excerpt, Error> {
         let stored = stored_around(pieces, first);
         let clip_end = stored.end.min(first + CLIP_SAMPLES as u64);

@@ -32,7 +32,7 @@ pub async fn is_unchanged(dataset: Arc<Roster>, source: &Source) -> bool {
         let folder = Path::new(&dataset.folder);
         let hold = |known: &&Landmarks| {
             source.path.canonicalize().is_ok_and(|given| given == folder)
-                && landmarks::stamp(folder, &known.paths) == Some(known.stamp)
+                && landmarks::stamp(folder, &known.paths, |_| true) == Some(known.stamp)
         };
         let known = dataset.landmarks.as_ref().filter(hold).map(|known| known.outline);
         known.or_else(|| Found::new(&source, &access).ok()?.outline())

@@ -245,6 +245,8 @@ mod tests {
         let (store, dataset) =
             (Store::in_memory(), Dataset { files: files.iter().cloned().collect(), ..Dataset::default() });
         let [version, _] = block_on(store.put_dataset(&dataset)).unwrap();
+        // The last roster would be answered from memory.
+        block_on(store.put_dataset(&Dataset::default())).unwrap();
         let table = block_on(store.dataset(version)).unwrap().files;
         assert_eq!(Vec::from_iter(table.iter().map(File::from)), files);
     }

@@ -77,11 +77,13 @@ impl Store {
     pub async fn put_dataset(&self, dataset: &Dataset) -> Result<[Digest; 2], Error> {
         let details = self.put(&dataset.files.details).await?;
         let roster = dataset.with_files(Brief { names: dataset.files.names.clone(), details });
-        Ok([self.put(&roster).await?, details])
+        let version = self.put(&roster).await?;
+        *self.last_roster() = Some((version, roster.into()));
+        Ok([version, details])
     }
 
-    /// [`Self::get`] for a roster. The last one is kept for all clones of this store, since a command and its
-    /// coordinator need it several times.
+    /// [`Self::get`] for a roster. The last one read or stored is kept for all clones of this store, since a
+    /// command and its coordinator need it several times.
     pub async fn roster(&self, digest: Digest) -> Result<Arc<Roster>, Error> {
         let kept = self.last_roster().take().filter(|(kept, _)| *kept == digest);
         let roster = match kept {
@@ -135,6 +137,7 @@ mod tests {
         };
         let ([one, files], [other, same]) = (put("one").unwrap(), put("other").unwrap());
         let read = |digest| block_on(store.clone().roster(digest)).unwrap();
+        assert_eq!(store.last_roster().as_ref().unwrap().0, other);
         let first = read(one);
         assert!(Arc::ptr_eq(&first, &read(one)));
         assert_eq!(read(other).source, "other");

@@ -18,7 +18,8 @@ impl Resolver {
         self.resolved.stored.extend(extractor.weights());
         let (mut inputs, mut first) = (Vec::new(), None);
         for name in &request.datasets {
-            let (version, dataset) = self.roster(name).await?;
+            let version = self.version(name)?;
+            let dataset = self.roster(&version).await?;
             if dataset.clips.len() > MAX_CLIPS {
                 return Err(Status::invalid_argument(format!(
                     "{name} has {} clips, and a forest learns on at most {MAX_CLIPS}; learn on a part of it, then \
@@ -47,7 +48,8 @@ impl Resolver {
         let (set, mut inputs) = (self.read::<TrainingSet>(trees.set).await?, Vec::new());
         for (index, name) in request.estimate.iter().chain(&request.predict).enumerate() {
             let purpose = if index < request.estimate.len() { Purpose::Estimate } else { Purpose::Predict };
-            let (version, dataset) = self.roster(name).await?;
+            let version = self.version(name)?;
+            let dataset = self.roster(&version).await?;
             tutti_dataset::check_rate(&dataset, &set).map_err(|error| refusal(&version, error))?;
             let mut input = input(trees.extractor, purpose, version, &dataset)?;
             if let (Extractor::Table, Some(&first)) = (trees.extractor, dataset.features.first()) {

@@ -12,7 +12,7 @@ use tutti_audio::SHIFTED_CLIPS;
 use tutti_core::{Digest, Name, Precision, Recipe};
 use tutti_methods::SETS_FOR_FREE_LINE;
 use tutti_proto::{parse, v1};
-use tutti_store::{Dataset, Named, Roster, Store, TrainingSet};
+use tutti_store::{Dataset, Roster, Store, TrainingSet};
 
 pub(crate) use self::forest::parts;
 pub use self::study::check_study;
@@ -142,8 +142,7 @@ impl Resolver {
         ];
         for (purpose, names, rtq_trials) in uses {
             for name in names {
-                let (version, dataset) = self.roster(name).await?;
-                self.add(purpose, version, &dataset, &set, rtq_trials).await?;
+                self.add(purpose, self.version(name)?, &set, rtq_trials).await?;
             }
         }
         let added = self.inputs.iter().filter(|input| input.purpose == Purpose::Calibrate);
@@ -154,8 +153,7 @@ impl Resolver {
         // With fewer sets RTQ is taken as it is, so training on them would be wasted.
         if request.rtq_trials > 0 && sets.len() >= SETS_FOR_FREE_LINE {
             for version in sets {
-                let dataset = self.version(&version).await?;
-                self.add(Purpose::Measure, version, &dataset, &set, request.rtq_trials).await?;
+                self.add(Purpose::Measure, version, &set, request.rtq_trials).await?;
             }
         }
         run.inputs = std::mem::take(&mut self.inputs);
@@ -180,16 +178,15 @@ impl Resolver {
         let (version, whole) = self.dataset(&request.dataset).await?;
         let refused = |error| refusal(&version, error);
         let mut set = tutti_dataset::training_set(&whole).map_err(refused)?;
-        let (validation, held) = match &request.validation {
-            Some(name) => self.roster(name).await?,
+        let validation = match &request.validation {
+            Some(name) => self.version(name)?,
             None => {
                 let (kept, held) = self.hold_out(&version, &whole, seed, "validation").await?;
                 set = tutti_dataset::training_set(&kept).map_err(refused)?;
-                let version = self.put_dataset(format!("{} (held out)", version.name), &held).await?;
-                self.version(&version).await.map(|held| (version, held))?
+                self.put_dataset(format!("{} (held out)", version.name), &held).await?
             }
         };
-        self.add(Purpose::Calibrate, validation, &held, &set, 0).await?;
+        self.add(Purpose::Calibrate, validation, &set, 0).await?;
 
         let digest = self.put(&set).await?;
         // The devices present may have changed, and the same command must still find the same members.
@@ -221,10 +218,7 @@ impl Resolver {
             if name == self.inputs[0].dataset.name {
                 continue;
             }
-            let added = async {
-                let (version, dataset) = self.roster(&name).await?;
-                self.add(Purpose::Calibrate, version, &dataset, set, 0).await
-            };
+            let added = async { self.add(Purpose::Calibrate, self.version(&name)?, set, 0).await };
             match added.await {
                 Err(why) if matches!(why.code(), Code::NotFound | Code::InvalidArgument) => {
                     self.resolved.notes.push(format!("left out of the calibration: {}", why.message()));
@@ -240,18 +234,18 @@ impl Resolver {
         &mut self,
         purpose: Purpose,
         version: Version,
-        dataset: &Dataset<impl Named>,
         set: &TrainingSet,
         rtq_trials: u32,
     ) -> Result<usize, Status> {
+        let dataset = &*self.roster(&version).await?;
         let refused = |error| refusal(&version, error);
         tutti_dataset::check_rate(dataset, set).map_err(refused)?;
         let mut input = Input::new(purpose, version.clone(), dataset.parts.clone());
         let fresh = || tutti_dataset::trained_on(dataset, set).into_iter().filter(|trained_on| !trained_on);
         match purpose {
             Purpose::Calibrate => {
-                let clips = tutti_dataset::test_set(&self.whole(&version).await?, set, SHIFTED_CLIPS)
-                    .map_err(refused)?;
+                let whole = self.store.dataset(version.digest).await.map_err(store_status)?;
+                let clips = tutti_dataset::test_set(&whole, set, SHIFTED_CLIPS).map_err(refused)?;
                 input.shifted = Some((self.put(&clips).await?, clips.examples.len() as u64));
             }
             Purpose::Estimate => {
@@ -273,7 +267,7 @@ impl Resolver {
     }
 
     /// The draw to measure a dataset by, if it has one with answers that speaks of an ensemble trained on `set`.
-    fn audit(&mut self, name: &str, dataset: &Dataset<impl Named>, set: &TrainingSet) -> Option<u32> {
+    fn audit(&mut self, name: &str, dataset: &Roster, set: &TrainingSet) -> Option<u32> {
         let choices = tutti_dataset::choices(&set.classes);
         if dataset.audits.draws.iter().all(|draw| draw.choices != choices) {
             return None;
@@ -324,23 +318,17 @@ impl Resolver {
         self.store.get(digest).await.map_err(store_status)
     }
 
-    async fn roster(&self, name: &str) -> Result<(Version, Arc<Roster>), Status> {
-        let digest = *named(&self.datasets, "dataset", &parse(name)?)?;
-        let version = Version { name: name.into(), digest };
-        self.version(&version).await.map(|roster| (version, roster))
+    fn version(&self, name: &str) -> Result<Version, Status> {
+        Ok(Version { name: name.into(), digest: *named(&self.datasets, "dataset", &parse(name)?)? })
     }
 
-    async fn version(&self, version: &Version) -> Result<Arc<Roster>, Status> {
+    async fn roster(&self, version: &Version) -> Result<Arc<Roster>, Status> {
         self.store.roster(version.digest).await.map_err(store_status)
     }
 
     async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
-        let (version, _) = self.roster(name).await?;
-        self.whole(&version).await.map(|dataset| (version, dataset))
-    }
-
-    async fn whole(&self, version: &Version) -> Result<Dataset, Status> {
-        self.store.dataset(version.digest).await.map_err(store_status)
+        let version = self.version(name)?;
+        self.store.dataset(version.digest).await.map(|dataset| (version, dataset)).map_err(store_status)
     }
 
     async fn put(&mut self, value: &(impl tutti_store::Format + Sync)) -> Result<Digest, Status> {

@@ -41,12 +41,11 @@ impl Resolver {
         let calibrated = self.inputs.len();
         for (version, dataset) in &with {
             if tutti_dataset::trained_on(dataset, &set).contains(&false) {
-                self.add(Purpose::Estimate, version.clone(), dataset, &set, 0).await?;
+                self.add(Purpose::Estimate, version.clone(), &set, 0).await?;
             }
         }
         for name in &request.estimate {
-            let (version, dataset) = self.roster(name).await?;
-            self.add(Purpose::Estimate, version, &dataset, &set, 0).await?;
+            self.add(Purpose::Estimate, self.version(name)?, &set, 0).await?;
         }
 
         let training = Training {
@@ -101,8 +100,7 @@ impl Resolver {
     async fn calibrate_as(&mut self, parent: &Ensemble, set: &TrainingSet) -> Result<(), Status> {
         let mut refusals = Vec::new();
         for tallied in &parent.calibration {
-            let dataset = self.version(&tallied.dataset).await?;
-            match self.add(Purpose::Calibrate, tallied.dataset.clone(), &dataset, set, 0).await {
+            match self.add(Purpose::Calibrate, tallied.dataset.clone(), set, 0).await {
                 Err(why) if why.code() == Code::InvalidArgument => refusals.push(why.message().to_owned()),
                 added => added.map(drop)?,
             }

@@ -6,7 +6,7 @@ use tonic::Status;
 use tutti_core::{Name, Strategy};
 use tutti_methods::study::Role;
 use tutti_proto::{parse, v1};
-use tutti_store::{Dataset, TrainingSet};
+use tutti_store::{Dataset, Named, TrainingSet};
 
 use super::{Resolver, check_trials, refusal};
 use crate::job::{Arm, Members, Purpose, Retraining, Run, Splits, Study, Version};
@@ -42,14 +42,14 @@ impl Resolver {
                 false if other.name == own.name => Role::Own,
                 false => Role::Other,
             };
-            let (version, dataset) = self.dataset(&other.test).await?;
-            require_labels(&version, &dataset, &set)?;
-            let test = self.add(Purpose::Estimate, version, &dataset, &set, rtq_trials).await?;
+            let version = self.version(&other.test)?;
+            require_labels(&version, &*self.roster(&version).await?, &set)?;
+            let test = self.add(Purpose::Estimate, version, &set, rtq_trials).await?;
             let mut train = None;
             if let Some(name) = other.train.as_ref().filter(|_| role == Role::Other) {
-                let (version, dataset) = self.dataset(name).await?;
-                require_labels(&version, &dataset, &set)?;
-                train = Some(self.add(Purpose::Measure, version, &dataset, &set, 0).await?);
+                let version = self.version(name)?;
+                require_labels(&version, &*self.roster(&version).await?, &set)?;
+                train = Some(self.add(Purpose::Measure, version, &set, 0).await?);
             }
             datasets.push(Splits { name: other.name.clone(), role, test, train });
         }
@@ -97,7 +97,7 @@ impl Resolver {
             tutti_dataset::test_set(&test, &widest, usize::MAX).map_err(|error| refusal(&tested, error))?;
         Ok(Retraining {
             dataset: splits.name.clone(),
-            pool: self.add(Purpose::Measure, version, &pool, set, 0).await?,
+            pool: self.add(Purpose::Measure, version, set, 0).await?,
             test: (self.put(&test).await?, test.examples.len() as u64),
             labels,
             trials: request.trials,
@@ -162,7 +162,7 @@ fn find<'a>(study: &'a v1::Study, name: &str) -> Result<&'a v1::StudySet, Status
 /// The clips that have their source's label and were not trained on, each with its class. There must be some.
 fn require_labels(
     version: &Version,
-    dataset: &Dataset,
+    dataset: &Dataset<impl Named>,
     set: &TrainingSet,
 ) -> Result<Vec<(usize, u16)>, Status> {
     let truth = tutti_dataset::truth(dataset, set).map_err(|error| refusal(version, error))?;

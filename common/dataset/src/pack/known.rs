@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tutti_core::Digest;
-use tutti_store::{File, Files, Marks, Options, Order};
+use tutti_store::{File, FileRef, Files, Marks, Options, Order};
 
 use crate::source::{Renames, hdf5};
 use crate::{Place, cut};
@@ -36,25 +36,26 @@ impl<'a> Known<'a> {
         }
     }
 
-    fn file(&self, index: Option<&usize>) -> Option<File> {
-        Some(self.files?.at(*index?).into())
+    fn file(&self, index: Option<&usize>) -> Option<FileRef<'a>> {
+        Some(self.files?.at(*index?))
     }
 
     /// The file as it was, if it has not been touched.
     pub fn untouched(&self, order: &Order) -> Option<File> {
-        let same = self.file(self.by_path.get(order.path.as_str()));
-        same.filter(|same| Some(same.stamp) == order.stamp && self.serves(same, order))
+        let same = self.file(self.by_path.get(order.path.as_str()))?;
+        (Some(same.stamp) == order.stamp).then(|| same.into()).filter(|same| self.serves(same, order))
     }
 
     /// `file`, which has not been decoded, with the audio of one that had its bytes.
     pub fn with_same_bytes(&self, file: &File, order: &Order) -> Option<File> {
-        let same = self.file(self.by_bytes.get(&file.bytes)).filter(|same| self.serves(same, order))?;
-        Some(File { path: file.path.clone(), stamp: file.stamp, ..same })
+        let same = self.file(self.by_bytes.get(&file.bytes))?;
+        Some(FileRef { path: &file.path, stamp: file.stamp, ..same }.into())
+            .filter(|file| self.serves(file, order))
     }
 
     /// `file`, with the pieces of one that had its samples.
     pub fn with_same_audio(&self, file: &File, order: &Order) -> Option<File> {
-        let recording = self.file(self.by_audio.get(&file.recording.digest))?.recording;
+        let recording = File::from(self.file(self.by_audio.get(&file.recording.digest))?).recording;
         Some(File { recording, ..file.clone() }).filter(|file| self.serves(file, order))
     }
 

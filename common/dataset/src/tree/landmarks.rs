@@ -3,11 +3,11 @@
 //! POSIX has a folder's date change with its entries. Not every file system obeys: a mounted bucket's folders
 //! have no real dates, and the root of a FAT disk has none at all.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rayon::prelude::*;
+use rustix::fs::{FileType, Stat};
 use tutti_core::Digest;
 use walkdir::WalkDir;
 
@@ -23,20 +23,17 @@ const TICK: Duration = Duration::from_millis(20);
 /// [`stamp`]. Whatever changes after this returns will change that. There are none where that is not sure.
 pub(crate) fn find(folder: &Path) -> Option<(String, Digest)> {
     rustix::fs::statfs(folder).ok().filter(|system| FAITHFUL.contains(&(system.f_type as u32)))?;
-    let disk = folder.metadata().ok().filter(|it| it.is_dir())?.dev();
+    let disk =
+        rustix::fs::stat(folder).ok().filter(|it| FileType::from_raw_mode(it.st_mode).is_dir())?.st_dev;
     for _ in 0..2 {
-        let (settled, mut paths, mut is_settled) = (SystemTime::now() - TICK, String::new(), true);
-        let landmarks = list(folder)?;
-        landmarks.iter().for_each(|path| paths.extend([path, "\0"]));
-        let stamp = stamp(folder, &paths)?;
-        for path in landmarks {
+        let settled = (SystemTime::now() - TICK).duration_since(UNIX_EPOCH).ok()?;
+        let is_sure = |now: &Stat| {
+            let changed = Duration::new(now.st_ctime as u64, now.st_ctime_nsec as u32);
             // Old disks keep only whole seconds.
-            let now =
-                folder.join(path).metadata().ok().filter(|it| it.dev() == disk && it.ctime_nsec() != 0)?;
-            is_settled &=
-                UNIX_EPOCH + Duration::new(now.ctime().try_into().ok()?, now.ctime_nsec() as u32) < settled;
-        }
-        if is_settled {
+            now.st_dev == disk && changed.subsec_nanos() != 0 && changed < settled
+        };
+        let paths = list(folder)?;
+        if let Some(stamp) = stamp(folder, &paths, is_sure) {
             return Some((paths, stamp));
         }
         std::thread::sleep(TICK);
@@ -45,7 +42,7 @@ pub(crate) fn find(folder: &Path) -> Option<(String, Digest)> {
 }
 
 /// Unless there is a link, which can come to mean something else while no date here changes.
-fn list(folder: &Path) -> Option<Vec<String>> {
+fn list(folder: &Path) -> Option<String> {
     let mut paths = vec![".".to_owned()];
     let entries = WalkDir::new(folder).min_depth(1).into_iter();
     for entry in entries.filter_entry(|entry| !is_hidden(entry.file_name().as_encoded_bytes())) {
@@ -55,12 +52,13 @@ fn list(folder: &Path) -> Option<Vec<String>> {
         }
     }
     paths.sort_unstable();
-    Some(paths)
+    Some(paths.join("\0") + "\0")
 }
 
-/// One digest of the stamps of all these paths, if they are all there.
-pub(crate) fn stamp(folder: &Path, paths: &str) -> Option<Digest> {
-    let ask = |asker: &mut _, path| Some(Facts::of(&Asker::stat(asker, folder, path)?).stamp);
+/// One digest of the stamps of all these paths, if they are all there and `will_do`.
+pub(crate) fn stamp(folder: &Path, paths: &str, will_do: impl Fn(&Stat) -> bool + Sync) -> Option<Digest> {
+    let ask =
+        |asker: &mut _, path| Some(Facts::of(&Asker::stat(asker, folder, path).filter(&will_do)?).stamp);
     let stamps: Option<Vec<_>> = paths.par_split_terminator('\0').map_init(Asker::default, ask).collect();
     Some(Digest::of(bytemuck::cast_slice(&stamps?)))
 }

@@ -16,12 +16,18 @@ mod survey;
 mod tables;
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tutti_core::Draws;
 use tutti_dataset::{Error, Source, prepare};
 use tutti_store::{Dataset, Options, Store};
+
+fn skip(why: &str) {
+    // The test harness would swallow `eprintln!`.
+    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+}
 
 /// A dataset with its notes set apart, so that it equals one that was read from other files of the same meaning.
 struct Prepared {

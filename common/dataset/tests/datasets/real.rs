@@ -1,14 +1,11 @@
 //! Real data, from the folder that TUTTI_TEST_DATA names.
 
-use std::io::Write;
-
 use crate::*;
 
 fn data(path: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("TUTTI_TEST_DATA");
     if folder.is_none() {
-        // The test harness would swallow `eprintln!`.
-        std::io::stderr().write_all(b"skipped: TUTTI_TEST_DATA is unset\n").unwrap();
+        skip("TUTTI_TEST_DATA is unset");
     }
     Some(PathBuf::from(folder?).join(path))
 }

@@ -5,7 +5,7 @@ use crate::*;
 async fn is_unchanged(dataset: Arc<Dataset>, source: &Source) -> bool {
     let store = Store::in_memory();
     let [version, _] = store.put_dataset(&dataset).await.unwrap();
-    tutti_dataset::is_unchanged(store.roster(version).await.unwrap(), source).await
+    tutti_dataset::is_unchanged(Arc::new(store.get(version).await.unwrap()), source).await
 }
 
 /// Checks that `source` is current until `change`, is not after it, and is once it has been read again.
@@ -55,7 +55,7 @@ async fn a_folder_is_listed_again_only_if_its_landmarks_have_changed() {
     scene.write("in/a/1.lab", "0 0.1 x");
     let system = std::process::Command::new("stat").args(["-fc%T"]).arg(scene.path("in")).output().unwrap();
     if !["ext2/ext3", "xfs", "btrfs", "tmpfs"].contains(&String::from_utf8_lossy(&system.stdout).trim()) {
-        return eprintln!("skipped: the temporary folder's file system has no landmarks");
+        return skip("the temporary folder's file system has no landmarks");
     }
     let (mut dataset, source) = (scene.read("in").await, Source::new(scene.path("in")));
     let landmarks = dataset.landmarks.as_mut().unwrap();
