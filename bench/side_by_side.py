@@ -13,6 +13,7 @@ import itertools
 import json
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,17 @@ class Bench:
                 f"train timed --train {folder}/train --validation held {recipe}", clips * epochs, **variables
             )
 
+    def cores(self, clips: int) -> tuple[Timing, list[Timing]]:
+        """Two commands of one thread, run at once, share only the machine: they show what a second core can give."""
+
+        def train(threads: str) -> Timing:
+            return self.train(150, clips, 2, RAYON_NUM_THREADS=threads)
+
+        ours, one = train("2"), train("1")
+        with ThreadPoolExecutor(2) as pool:
+            apart = sum(timing["clips_per_s"] for timing in pool.map(train, ["1", "1"]))
+        return ours, [one | {"peer": "one thread", "two_at_once": round(apart / one["clips_per_s"], 2)}]
+
     def row(self, name: str, turn: int) -> tuple[Timing, list[Timing]]:
         """Tutti's timing, and those to compare it with."""
         if name == "predict":
@@ -85,10 +97,7 @@ class Bench:
             openvino = self.peer("scnn18_openvino.py")
             return ours, [openvino, *(self.torch("infer", batch, clips=800) for batch in self.arguments.torch_batches)]
         if name == "cores":
-            clips = self.arguments.clips // 2
-            return self.train(150, clips, 2), [
-                self.train(150, clips, 2, RAYON_NUM_THREADS="1") | {"peer": "one thread"}
-            ]
+            return self.cores(self.arguments.clips // 2)
         batch = int(name.removeprefix("train"))
         return self.train(batch, self.arguments.clips, TRAINING_EPOCHS), [self.torch("train", batch, clips=300)]
 
