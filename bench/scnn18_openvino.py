@@ -23,6 +23,7 @@ HINTS = ("LATENCY", "THROUGHPUT")
 
 def graph(model: Scnn18, batch: int) -> ov.Model:
     x = parameter = ops.parameter([batch, 1, 63, 1024], np.float32)
+    block: Any
     for block in model.blocks:
         conv, norm = block.conv, block.norm
         rows = conv.padding[0]

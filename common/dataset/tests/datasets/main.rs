@@ -26,7 +26,7 @@ use tutti_store::{Dataset, Options, Store};
 
 fn skip(why: &str) {
     // The test harness would swallow `eprintln!`.
-    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {why}\n").as_bytes()).unwrap();
 }
 
 /// A dataset with its notes set apart, so that it equals one that was read from other files of the same meaning.
