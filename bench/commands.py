@@ -12,6 +12,7 @@ side_by_side.py times real inference. All else is done by the real commands, coo
 import csv
 import json
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from lab import Lab
@@ -57,12 +58,15 @@ class Bench(Lab):
         self.tutti("dataset import-labels input answers.csv", "dataset import-labels")
         self.tutti("estimate e input", "estimate after new labels")
 
-    def run(self) -> None:
+    def run(self, in_cluster: bool) -> None:
+        """A dataset can be added, labelled and removed only once: alone, or `in_cluster`."""
+        once = self.cluster_with_worker if in_cluster else nullcontext
         for name in ("few", "held"):
             for label in range(CLASSES):
                 write_noise(self.folder / name / f"class{label}" / f"{name}{label}.wav", CLIP_SAMPLES)
         self.tutti("train e --train few --validation held --epochs 1")
-        self.tutti("dataset add input {source}", "dataset add")
+        with once():
+            self.tutti("dataset add input {source}", "dataset add")
         with self.cluster():
             job = json.loads(self.tutti("estimate e input --detach --json"))["job"]
             self.steer(job)
@@ -75,16 +79,19 @@ class Bench(Lab):
                 self.tutti("queue e input --include-labelled --out queue.csv", "queue, once predicted")
                 self.repeat()
         self.repeat()
-        self.answer_queue()
-        self.tutti("dataset remove input", "dataset remove")
-        self.tutti("ensemble remove e", "ensemble remove")
+        with once():
+            self.answer_queue()
+            self.tutti("dataset remove input", "dataset remove")
+            self.tutti("ensemble remove e", "ensemble remove")
 
 
 def main() -> None:
-    arguments = noise_parser(__doc__).parse_args()
+    parser = noise_parser(__doc__)
+    parser.add_argument("--cluster", action="store_true", help="add, label and remove against the cluster")
+    arguments = parser.parse_args()
     source = noise_set(arguments.folder, arguments.files, arguments.seconds)
     with tempfile.TemporaryDirectory(dir=source.parent) as folder:
-        Bench(arguments.build.resolve(), Path(folder), source, arguments.rounds).run()
+        Bench(arguments.build.resolve(), Path(folder), source, arguments.rounds).run(arguments.cluster)
 
 
 if __name__ == "__main__":

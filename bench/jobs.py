@@ -6,7 +6,7 @@ The source is of noise, in ten classes. An ensemble has two members, trained for
 """
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from lab import Lab
@@ -48,12 +48,10 @@ def main() -> None:
     parser.add_argument("--cluster", action="store_true", help="with a coordinator and a worker on loopback")
     arguments = parser.parse_args()
     source = noise_set(arguments.folder, arguments.files, arguments.seconds)
-    with tempfile.TemporaryDirectory(dir=source.parent) as folder, ExitStack() as servers:
+    with tempfile.TemporaryDirectory(dir=source.parent) as folder:
         lab = Lab(arguments.build.resolve(), Path(folder), source, arguments.rounds)
-        if arguments.cluster:
-            servers.enter_context(lab.cluster())
-            servers.enter_context(lab.running("worker"))
-        run(lab, arguments.files)
+        with lab.cluster_with_worker() if arguments.cluster else nullcontext():
+            run(lab, arguments.files)
 
 
 if __name__ == "__main__":

@@ -69,3 +69,8 @@ class Lab:
             self.variables = {"TUTTI_JOIN_FILE": str(join)}
             yield
         self.variables = {}
+
+    @contextmanager
+    def cluster_with_worker(self) -> Iterator[None]:
+        with self.cluster(), self.running("worker"):
+            yield
