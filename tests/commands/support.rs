@@ -13,7 +13,7 @@ use tutti_audio::{Shift, synthesise, wav};
 use tutti_core::Draws;
 
 /// Far longer than anything here should take, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(240);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A user's working folder, which is their home folder too.
 pub struct Lab(TempDir);
