@@ -89,7 +89,7 @@ impl Scheduler {
     /// A worker asks for work. Says whether [`lease_of`](Self::lease_of) has any for it.
     pub fn on_acquire(&mut self, worker: &WorkerInfo, now: Time) -> bool {
         self.hear(worker, now);
-        self.workers[&worker.id].lease.is_some()
+        self.workers.get(&worker.id).is_some_and(|worker| worker.lease.is_some())
     }
 
     /// The lease that `worker` holds. Asking again gives the same, so a lost answer loses nothing.
@@ -126,8 +126,8 @@ impl Scheduler {
     /// open. It is not stuck while it keeps trying, however long the store is away.
     pub fn on_delivery(&mut self, info: &WorkerInfo, lease: LeaseId, now: Time) -> bool {
         self.hear(info, now);
-        let held = self.worker(&info.id).lease.as_mut().filter(|held| held.id == lease);
-        held.map(|held| held.moved = now).is_some()
+        let held = self.workers.get_mut(&info.id).and_then(|worker| worker.lease.as_mut());
+        held.filter(|held| held.id == lease).map(|held| held.moved = now).is_some()
     }
 
     /// A worker reports on a lease. Only the current attempt is listened to.
@@ -167,6 +167,7 @@ impl Scheduler {
     /// A worker hands back what it holds and goes, at no cost to the task.
     pub fn on_leave(&mut self, id: &WorkerId, now: Time) {
         self.now = now;
+        self.departed.insert(id.clone(), now);
         let Some(worker) = self.workers.get(id) else { return };
         if !worker.info.embedded {
             info!(worker = %id, "worker left");
@@ -191,6 +192,7 @@ impl Scheduler {
         self.now = now;
         match self.workers.get_mut(&info.id) {
             Some(worker) if worker.info == *info => worker.seen = now,
+            None if self.departed.contains_key(&info.id) => {}
             _ => {
                 if !info.embedded {
                     info!(worker = %info.id, device = info.device, "worker joined");
@@ -244,6 +246,7 @@ impl Scheduler {
 
     pub(super) fn expire(&mut self) {
         let now = self.now;
+        self.departed.retain(|_, left| now.saturating_sub(*left) <= TERM);
         let overdue = self.workers.values().filter_map(|worker| {
             let silent = now.saturating_sub(worker.seen) > TERM;
             let stuck = worker.lease.as_ref().is_some_and(|held| now.saturating_sub(held.moved) > STALL);

@@ -58,6 +58,8 @@ pub struct Scheduler {
     workers: BTreeMap<WorkerId, Worker>,
     /// The workers without a lease.
     idle: BTreeSet<WorkerId>,
+    /// When each worker left, for a term. A call that it gave up just before may still be on its way.
+    departed: BTreeMap<WorkerId, Time>,
     /// How many clients watch each job.
     watchers: BTreeMap<JobId, u32>,
     /// Numbers tasks and workers as they come, to break ties.
@@ -79,6 +81,7 @@ impl Scheduler {
             tasks: BTreeMap::new(),
             workers: BTreeMap::new(),
             idle: BTreeSet::new(),
+            departed: BTreeMap::new(),
             watchers: BTreeMap::new(),
             arrivals: 0,
             now,

@@ -154,6 +154,24 @@ fn result_from_an_expired_lease_is_ignored() {
 }
 
 #[test]
+fn a_call_that_arrives_after_its_worker_has_left_takes_no_task() {
+    let (mut bench, [a, unheard, heir]) = (Bench::new(true), ["a", "unheard", "heir"].map(worker));
+    let job = bench.submit("songs", 1, 0);
+    let lease = bench.acquire(&a).unwrap();
+    [&a, &unheard].iter().for_each(|gone| bench.scheduler.on_leave(&gone.id, bench.now));
+    bench.wait(TICK, &[]);
+
+    bench.beat(&a, &lease, 1, 1.0);
+    assert!(!bench.scheduler.on_delivery(&a, lease.id, bench.now));
+    assert_eq!(bench.report(&a, &lease, Outcome::Released), Verdict::Stop);
+    assert_eq!([bench.acquire(&a), bench.acquire(&unheard)], [None, None]);
+    assert_eq!(bench.acquire(&heir).unwrap().task, lease.task);
+    bench.wait(TERM + TICK, &[&heir]);
+    assert!(bench.scheduler.job_status(job).unwrap().failures.is_empty());
+    assert!(bench.scheduler.departed.is_empty());
+}
+
+#[test]
 fn the_last_two_checkpoints_are_kept_and_a_damaged_one_gives_way() {
     let (mut bench, a) = (Bench::new(true), worker("a"));
     bench.submit("songs", 1, 0);
