@@ -181,7 +181,7 @@ async fn revise(
         let catalog = session.catalog().await?;
         let current = find(&catalog, name).ok();
         let previous = match (current, catalog.removed.iter().find(|removed| removed.name == name.as_str())) {
-            (Some(digest), _) => Some(session.store.dataset(digest).await?),
+            (Some(version), _) => Some(load(session, name.as_str(), version).await?),
             // Only its labels are sure to be there still.
             (None, Some(removed)) => {
                 let Roster { imported, audits, .. } = session.store.get(parse(&removed.digest)?).await?;
@@ -230,8 +230,14 @@ pub fn find(catalog: &v1::Catalog, name: &Name) -> Result<Digest> {
 
 /// The dataset `name`, as it is now.
 pub async fn current(session: &mut Session, name: &Name) -> Result<Dataset> {
-    let digest = find(&session.catalog().await?, name)?;
-    Ok(session.store.dataset(digest).await?)
+    let version = find(&session.catalog().await?, name)?;
+    load(session, name.as_str(), version).await
+}
+
+/// A version of the dataset `name`. If it is damaged, the error says which dataset must be mended.
+pub async fn load(session: &Session, name: &str, version: Digest) -> Result<Dataset> {
+    let dataset = session.store.dataset(version).await;
+    dataset.map_err(|error| Error::failure(format!("dataset {name}: {error}")))
 }
 
 /// Whether `given` is the source that a dataset has `stored`, however it is written.

@@ -37,7 +37,7 @@ pub async fn perform(session: &mut Session, command: DatasetCommand) -> Result<(
 async fn list(session: &mut Session) -> Result<()> {
     let (mut summaries, mut rows) = (Vec::new(), Vec::new());
     for version in session.catalog().await?.datasets {
-        let dataset = session.store.dataset(parse(&version.digest)?).await?;
+        let dataset = datasets::load(session, &version.name, parse(&version.digest)?).await?;
         summaries.push(summary(&version.name, &dataset));
         let counts = [dataset.clips.len(), classes(&dataset).values().sum(), dataset.classes.len()];
         let [clips, labelled, classes] = counts.map(|count| count.to_string());

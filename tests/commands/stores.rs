@@ -100,8 +100,12 @@ fn a_lost_table_of_files_stops_no_estimate_and_is_made_again_with_no_label_lost(
         fs::remove_file(objects.join(name)).unwrap();
     }
     assert_eq!(lab.json("estimate songs new")["datasets"][0]["clips"], 8);
-    let mut showing = lab.start("dataset show new");
-    assert!(showing.wait() == Some(1) && showing.stderr().contains("table of files"), "{}", showing.stderr());
+    let retrain = "retrain songs --with new --as more";
+    for line in ["dataset show new", "dataset list", "dataset import-labels new answers.csv", retrain] {
+        let mut failed = lab.start(line);
+        let (code, log) = (failed.wait(), failed.stderr());
+        assert!(code == Some(1) && log.contains("dataset new: the stored table of files"), "{line}: {log}");
+    }
 
     lab.run("dataset remove new");
     lab.run("dataset add new new");

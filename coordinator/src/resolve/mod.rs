@@ -244,7 +244,7 @@ impl Resolver {
         let fresh = || tutti_dataset::trained_on(dataset, set).into_iter().filter(|trained_on| !trained_on);
         match purpose {
             Purpose::Calibrate => {
-                let whole = self.store.dataset(version.digest).await.map_err(store_status)?;
+                let whole = self.whole(&version).await?;
                 let clips = tutti_dataset::test_set(&whole, set, SHIFTED_CLIPS).map_err(refused)?;
                 input.shifted = Some((self.put(&clips).await?, clips.examples.len() as u64));
             }
@@ -323,12 +323,16 @@ impl Resolver {
     }
 
     async fn roster(&self, version: &Version) -> Result<Arc<Roster>, Status> {
-        self.store.roster(version.digest).await.map_err(store_status)
+        self.store.roster(version.digest).await.map_err(|error| unreadable(version, error))
+    }
+
+    async fn whole(&self, version: &Version) -> Result<Dataset, Status> {
+        self.store.dataset(version.digest).await.map_err(|error| unreadable(version, error))
     }
 
     async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
         let version = self.version(name)?;
-        self.store.dataset(version.digest).await.map(|dataset| (version, dataset)).map_err(store_status)
+        self.whole(&version).await.map(|dataset| (version, dataset))
     }
 
     async fn put(&mut self, value: &(impl tutti_store::Format + Sync)) -> Result<Digest, Status> {
@@ -360,7 +364,12 @@ fn check_trials(trials: u32, least: u32) -> Result<(), Status> {
 
 pub(crate) fn refusal(dataset: &Version, error: tutti_dataset::Error) -> Status {
     match error {
-        tutti_dataset::Error::Store(error) => store_status(error),
+        tutti_dataset::Error::Store(error) => unreadable(dataset, error),
         mistake => Status::invalid_argument(format!("dataset {}: {mistake}", dataset.name)),
     }
+}
+
+fn unreadable(dataset: &Version, error: tutti_store::Error) -> Status {
+    let status = store_status(error);
+    Status::new(status.code(), format!("dataset {}: {}", dataset.name, status.message()))
 }

@@ -48,7 +48,7 @@ pub async fn inherited(
         if name == *clips && was_asked {
             continue;
         }
-        let dataset = session.store.dataset(digest).await?;
+        let dataset = datasets::load(session, name.as_str(), digest).await?;
         let known = Known::of(&dataset);
         let speaks_of = |topic: &Topic| !known.labelled(topic).is_empty();
         // Examples without any label are all positives. Clips that were only there to be asked about are not.
