@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use tonic::Code;
+use tutti_proto::{Connection, v1};
 use tutti_store::OBJECTS;
 
 use super::rig::{Cluster, RUN, Storage, list, says, steps};
@@ -117,6 +119,28 @@ fn gc_deletes_what_a_killed_process_left_half_written() {
     });
     assert_eq!(cluster.json("gc"), serde_json::json!({ "objects": 1, "bytes": 1000 }));
     assert_eq!(drafts.map(|draft| draft.exists()), [false, true]);
+}
+
+#[test]
+fn a_dataset_gets_no_name_once_any_of_its_objects_is_collected() {
+    let cluster = Cluster::on(Storage::folder());
+    cluster.json("dataset add new new");
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let mut client = runtime.block_on(async { Connection::new(&cluster.join()) }).unwrap().coordinator();
+    let version = runtime.block_on(client.get_catalog(v1::Empty {})).unwrap().into_inner().datasets.remove(0);
+    let naming = v1::DatasetNaming { name: "late".into(), digest: Some(version.digest), replaces: None };
+    let mut name = || runtime.block_on(client.name_dataset(naming.clone())).map_err(|status| status.code());
+
+    let (storage, keys) = (&cluster.storage, cluster.storage.keys(OBJECTS));
+    assert!(keys.len() >= 3, "a roster, a table of files and a shard: {keys:?}");
+    for key in keys {
+        let bytes = storage.read(&key).unwrap();
+        storage.delete(&key);
+        // At this code, a command stores the dataset again.
+        assert_eq!(name().err(), Some(Code::Aborted), "{key}");
+        storage.write(&key, bytes);
+    }
+    name().unwrap();
 }
 
 /// Adds the dataset `train` to an empty store, and gives the key of its one shard.
