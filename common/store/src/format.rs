@@ -8,7 +8,7 @@ use tutti_core::Digest;
 
 use crate::{Damage, Error};
 
-const MAGIC: &[u8] = b"TUTTI";
+const MAGIC: &[u8; 5] = b"TUTTI";
 
 /// A type that can be stored. Postcard has no field names, so any change to its fields is a new version.
 pub trait Format: Serialize + DeserializeOwned {
@@ -19,7 +19,7 @@ pub trait Format: Serialize + DeserializeOwned {
 }
 
 pub(crate) fn encode<T: Format>(value: &T) -> Vec<u8> {
-    postcard::to_extend(&(T::KIND, T::VERSION, value), MAGIC.to_vec()).expect("formats are plain data")
+    postcard::to_stdvec(&(MAGIC, T::KIND, T::VERSION, value)).expect("formats are plain data")
 }
 
 pub(crate) fn decode<T: Format>(bytes: &[u8], key: &Path) -> Result<T, Error> {
