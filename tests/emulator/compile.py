@@ -1,5 +1,6 @@
 """Compiles a CUDA kernel for the emulator: python3 compile.py KERNEL.cu KERNEL.so"""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -21,11 +22,26 @@ def translate(source: str) -> str:
     return f'{source}\nextern "C" void enter(Emulator* e, void** a) {{ emulator = e; call({name}, a); }}\n'
 
 
+def fingerprint(kernel: str) -> str:
+    """The same however the variables are numbered, which CubeCL does anew on each run."""
+    numbers: dict[str, int] = {}
+    renumbered = re.sub(r"(?<![.\w])v\d+\b", lambda name: f"v{numbers.setdefault(name[0], len(numbers))}", kernel)
+    return hashlib.sha256(renumbered.encode()).hexdigest()
+
+
+def main() -> None:
+    kernel, library = translate(Path(sys.argv[1]).read_text()), Path(sys.argv[2])
+    kept, draft = library.with_stem(fingerprint(kernel)), f"{library}.{os.getpid()}"
+    if not kept.exists():
+        options = ["-std=c++17", "-O1", "-mfma", "-fno-strict-aliasing", "-w", "-fmax-errors=3", "-shared", "-fPIC"]
+        header = Path(__file__).with_name("kernel.h")
+        subprocess.run(
+            ["g++", "-include", header, *options, "-o", draft, "-xc++", "-"], input=kernel, text=True, check=True
+        )
+        os.replace(draft, kept)
+    os.link(kept, draft)
+    os.replace(draft, library)
+
+
 if __name__ == "__main__":
-    kernel, draft = translate(Path(sys.argv[1]).read_text()), f"{sys.argv[2]}.{os.getpid()}"
-    options = ["-std=c++17", "-O1", "-mfma", "-fno-strict-aliasing", "-w", "-fmax-errors=3", "-shared", "-fPIC"]
-    header = Path(__file__).with_name("kernel.h")
-    subprocess.run(
-        ["g++", "-include", header, *options, "-o", draft, "-xc++", "-"], input=kernel, text=True, check=True
-    )
-    os.replace(draft, sys.argv[2])
+    main()

@@ -45,6 +45,12 @@ def run_nvrtc(toolkit: Path, source: bytes, options: list[str]) -> dict[str, Any
     return result
 
 
+def renumbered(source: bytes) -> bytes:
+    """With its variables numbered as they appear. CubeCL numbers those of shared memory anew on each run."""
+    numbers: dict[bytes, int] = {}
+    return re.sub(rb"(?<![.\w])v\d+\b", lambda name: b"v%d" % numbers.setdefault(name[0], len(numbers)), source)
+
+
 def examine(toolkits: Path, kernel: dict[str, Any]) -> tuple[int, list[str]]:
     """A kernel's registers, and what is wrong with it."""
     toolkit, source = toolkits / str(kernel["cuda"]), Path(kernel["file"]).read_bytes()
@@ -53,7 +59,8 @@ def examine(toolkits: Path, kernel: dict[str, Any]) -> tuple[int, list[str]]:
     includes = sorted([*toolkit.glob("nvidia/*/include"), *toolkit.glob("nvidia/*/include/cccl")])
     options = [f"--gpu-architecture={architecture}", "--ptxas-options=-v", *(f"-I{folder}" for folder in includes)]
     versions = sorted(folder.name for folder in toolkit.glob("*.dist-info"))
-    key = hashlib.sha256(json.dumps([options, versions]).encode() + source + Path(__file__).read_bytes()).hexdigest()
+    inputs = json.dumps([options, versions]).encode() + renumbered(source) + Path(__file__).read_bytes()
+    key = hashlib.sha256(inputs).hexdigest()
     kept = toolkits / "compiled" / key
     if not kept.exists():
         draft = Path(kernel["file"]).name + ".draft"

@@ -99,7 +99,7 @@ impl KernelMetadata for Kernel {
 
 impl CubeKernel for Kernel {
     /// CubeCL ends a kernel's name with a hash of type ids, which differ from build to build. With one that does
-    /// not, the same kernel has the same source, and drivers and tests find it in their caches.
+    /// not, drivers and tests find the same kernel in their caches.
     fn define(&self) -> KernelDefinition {
         let mut definition = self.code.define();
         let name = &mut definition.settings.kernel_name;
