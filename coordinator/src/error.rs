@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use tonic::Status;
 pub(crate) use tutti_proto::store_status;
 
 /// Grouped by what the caller should do.
@@ -33,4 +34,10 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         !matches!(self, Self::Replaced | Self::Store(_))
     }
+}
+
+/// [`store_status`], saying which dataset must be mended.
+pub(crate) fn unreadable(dataset: &str, error: tutti_store::Error) -> Status {
+    let status = store_status(error);
+    Status::new(status.code(), format!("dataset {dataset}: {}", status.message()))
 }

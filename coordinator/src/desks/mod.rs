@@ -25,7 +25,7 @@ pub(crate) use self::desk::{Ask, Chooser, Guess};
 use self::desk::{Desk, List};
 pub(crate) use self::live::Held;
 use crate::collect::Collector;
-use crate::error::store_status;
+use crate::error::{store_status, unreadable};
 use crate::ledger::{Event, Opened};
 use crate::resolve::named;
 use crate::shell::Shell;
@@ -183,7 +183,7 @@ impl Desks {
             Ok::<_, Status>((book.version != Some(version)).then(|| (version, unfolded())))
         })?;
         let Some((version, unfolded)) = outdated else { return Ok(book) };
-        let dataset = self.store.dataset(version).await.map_err(store_status)?;
+        let dataset = self.store.dataset(version).await.map_err(|error| unreadable(name.as_str(), error))?;
         let read = tokio::task::spawn_blocking(move || {
             book.read(version, dataset, unfolded);
             book

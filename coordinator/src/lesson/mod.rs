@@ -14,7 +14,7 @@ use tutti_store::{Dataset, Store, TrainingSet};
 
 pub(crate) use self::live::{After, Live};
 use crate::collect::Collector;
-use crate::error::store_status;
+use crate::error::{store_status, unreadable};
 use crate::job::{Extraction, Trees, Version};
 use crate::ledger::Event;
 use crate::resolve::{named, refusal};
@@ -61,7 +61,7 @@ impl Lesson {
         for input in &extraction.inputs {
             let name = input.dataset.name.clone();
             let digest = *named(&current, "dataset", &parse(&name)?)?;
-            let dataset = store.dataset(digest).await.map_err(store_status)?;
+            let dataset = store.dataset(digest).await.map_err(|error| unreadable(&name, error))?;
             if crate::resolve::parts(extraction.extractor, &dataset) != input.parts {
                 return Err(tutti_proto::changed_meanwhile(&name));
             }

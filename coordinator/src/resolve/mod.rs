@@ -16,7 +16,7 @@ use tutti_store::{Dataset, Roster, Store, TrainingSet};
 
 pub(crate) use self::forest::parts;
 pub use self::study::check_study;
-use crate::error::store_status;
+use crate::error::{store_status, unreadable};
 use crate::job::{
     Ensemble, Input, JobSpec, MAX_MEMBERS, Members, Preparation, Purpose, Rtq, Run, Training, Trees, Version,
     Work,
@@ -323,11 +323,11 @@ impl Resolver {
     }
 
     async fn roster(&self, version: &Version) -> Result<Arc<Roster>, Status> {
-        self.store.roster(version.digest).await.map_err(|error| unreadable(version, error))
+        self.store.roster(version.digest).await.map_err(|error| unreadable(&version.name, error))
     }
 
     async fn whole(&self, version: &Version) -> Result<Dataset, Status> {
-        self.store.dataset(version.digest).await.map_err(|error| unreadable(version, error))
+        self.store.dataset(version.digest).await.map_err(|error| unreadable(&version.name, error))
     }
 
     async fn dataset(&self, name: &str) -> Result<(Version, Dataset), Status> {
@@ -364,12 +364,7 @@ fn check_trials(trials: u32, least: u32) -> Result<(), Status> {
 
 pub(crate) fn refusal(dataset: &Version, error: tutti_dataset::Error) -> Status {
     match error {
-        tutti_dataset::Error::Store(error) => unreadable(dataset, error),
+        tutti_dataset::Error::Store(error) => unreadable(&dataset.name, error),
         mistake => Status::invalid_argument(format!("dataset {}: {mistake}", dataset.name)),
     }
-}
-
-fn unreadable(dataset: &Version, error: tutti_store::Error) -> Status {
-    let status = store_status(error);
-    Status::new(status.code(), format!("dataset {}: {}", dataset.name, status.message()))
 }
