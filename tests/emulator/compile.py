@@ -39,7 +39,7 @@ def main() -> None:
             ["g++", "-include", header, *options, "-o", draft, "-xc++", "-"], input=kernel, text=True, check=True
         )
         os.replace(draft, kept)
-    os.link(kept, draft)
+    os.symlink(kept.name, draft)
     os.replace(draft, library)
 
 
